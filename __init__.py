@@ -1,0 +1,1 @@
+"""Density estimation for tables of any size."""

@@ -1,0 +1,1 @@
+"""The mathematics, on NumPy arrays: no I/O, Dask or Prefect."""

@@ -1,0 +1,1 @@
+"""The settings, each stage as a Dask graph, and the public results."""

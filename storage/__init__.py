@@ -1,0 +1,1 @@
+"""Bytes in and out: table sources split into partitions, and the Zarr store."""

@@ -1,0 +1,1 @@
+"""Tables of every kind, as partitions that workers read in chunks."""
