@@ -1,0 +1,9 @@
+"""Test laws with known densities, and the true error of an estimate of one."""
+
+from scheffe.estimators.laws.berlinet_devroye import BERLINET_DEVROYE
+from scheffe.estimators.laws.bivariate import BIVARIATE
+from scheffe.estimators.laws.error import true_error
+from scheffe.estimators.laws.law import Law
+from scheffe.estimators.laws.marron_wand import MARRON_WAND
+
+__all__ = ["BERLINET_DEVROYE", "BIVARIATE", "MARRON_WAND", "Law", "true_error"]
