@@ -1,1 +1,8 @@
-"""Tables of every kind, as partitions that workers read in chunks."""
+"""Tables of every kind, split into partitions that workers read in chunks."""
+
+from scheffe.storage.sources.files import SourceFile
+from scheffe.storage.sources.partition import Partition
+from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.source import Source, open_source
+
+__all__ = ["Partition", "Request", "Source", "SourceFile", "open_source"]

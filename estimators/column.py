@@ -1,0 +1,281 @@
+"""A column's type, and the way between its own values and the float64 scale that the mathematics sees."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.errors import InputError
+
+Kind = Literal["float", "float32", "float16", "integer", "timestamp", "date", "duration"]
+
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+"""The ticks in a second, by unit."""
+
+_DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
+_SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "w week weeks": Fraction(7 * _DAY),
+        "d day days": Fraction(_DAY),
+        "h hr hour hours": Fraction(3600),
+        "m min minute minutes": Fraction(60),
+        "s sec second seconds": Fraction(1),
+        "ms": Fraction(1, 10**3),
+        "us µs": Fraction(1, 10**6),
+        "ns": Fraction(1, 10**9),
+    }.items()
+    for name in names.split()
+}
+_TERM = rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})[\s,]*"
+DURATION = re.compile(
+    rf"(?P<sign>[+-]?)(?=[\d.])(?P<terms>(?:{_TERM})*)(?P<clock>\+?\d+:\d\d(?::\d\d(?:\.\d+)?)?)?"
+)
+"""Such as `90s`, `1h 30min`, `01:30:00` and `2 days 01:30:00`."""
+
+_EXPECTED = {
+    "timestamp": "a time, such as 2024-01-31T09:30:00",
+    "date": "a date, such as 2024-01-31",
+    "duration": "a duration, such as 90s or 1h30min",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A named column. On its scale a number is `value − origin`, a timestamp is seconds since `origin`,
+    a duration is seconds, and a date is days since 1970-01-01.
+
+    >>> Column("id", "integer", origin=2**60).encode([2**60 + 1, "inf"]).tolist()
+    [1.0, inf]
+    >>> Column("day", "date").plain(19753.0)
+    '2024-01-31'
+    """
+
+    name: str
+    kind: Kind = "float"
+    unit: str | None = None
+    """Of a timestamp or a duration: s, ms, us or ns."""
+    zone: str | None = None
+    """Of a timestamp: an IANA name or an offset such as +01:00."""
+    origin: int = 0
+    """A whole number near the data, so that float64 keeps the differences of large integers and times."""
+
+    @property
+    def temporal(self) -> bool:
+        """Whether the values are timestamps, dates or durations."""
+        return self.kind in _EXPECTED
+
+    def encode(self, values: object) -> Floats:
+        """Values of the column's type, or their text, on the column's scale and in the same shape.
+
+        A time with no zone is in the column's zone, and a bare number as a duration is seconds.
+        """
+        # NumPy would round a list's large integers to the type of a float beside them.
+        exact = isinstance(values, list | tuple) and (self.origin or self.temporal)
+        try:
+            array = np.asarray(values, dtype=object if exact else None)
+        except ValueError as error:
+            raise InputError(f'The values for "{self.name}" are not an array of one shape.') from error
+        scaled = self._scale_array(array)
+        if scaled is None:
+            scaled = np.array([self._scale_value(each) for each in array.flat]).reshape(array.shape)
+        if self.kind in ("float32", "float16") and array.dtype != self.kind:
+            with np.errstate(over="ignore"):
+                narrow = scaled.astype(self.kind)
+            scaled = np.where(np.isinf(narrow), scaled, narrow)
+        return np.asarray(scaled, dtype=np.float64)
+
+    def decode(self, floats: object) -> NDArray[Any]:
+        """Points of the scale in the column's own type. Zone-aware times are `datetime` objects."""
+        values = np.asarray(floats, dtype=np.float64)
+        finite = np.isfinite(values)
+        if self.kind == "integer":
+            return self._integers(values) if finite.all() else np.asarray(values + float(self.origin))
+        if not self.temporal:
+            return values
+        known = np.where(finite, values, 0.0)
+        whole = np.floor(known)
+        if self.kind == "date":
+            ticks, dtype = whole.astype(np.int64), "M8[D]"
+        else:
+            per = TICKS[self.unit or "ns"]
+            ticks = (whole.astype(np.int64) + self.origin) * per + np.rint((known - whole) * per).astype(int)
+            dtype = f"{'M' if self.kind == 'timestamp' else 'm'}8[{self.unit or 'ns'}]"
+        times = np.where(finite, ticks, np.iinfo(np.int64).min).view(dtype)
+        if self.zone is None:
+            return times
+        zone = _zone(self.zone)
+        naive = times.astype("M8[us]").ravel().tolist()
+        aware = [each and each.replace(tzinfo=UTC).astimezone(zone) for each in naive]
+        return np.array(aware, dtype=object).reshape(values.shape)
+
+    def plain(self, value: float) -> int | float | str:
+        """A point of the scale for strict JSON: a number, or text that `encode` reads back."""
+        value = float(value)
+        if not math.isfinite(value):
+            return str(value)
+        if self.kind == "integer" and (self.origin or value.is_integer()):
+            return self.origin + round(value)
+        if self.kind == "date":
+            return str(self.decode(value))
+        if not self.temporal:
+            return value
+        per = TICKS[self.unit or "ns"]
+        ticks = round(Fraction(value) * per) + self.origin * per
+        if self.kind == "duration":
+            return f"{(Decimal(ticks) / per).normalize():f}s"
+        seconds, rest = divmod(ticks, per)
+        fraction = f"{rest / per:.9f}".strip("0").rstrip(".")
+        try:
+            moment = _EPOCH + timedelta(seconds=seconds)
+            if self.zone is not None:
+                moment = moment.replace(tzinfo=UTC).astimezone(_zone(self.zone))
+        except OverflowError:
+            return f"{np.datetime64(seconds, 's')}{fraction}{'Z' if self.zone else ''}"
+        written = moment.isoformat()
+        return written[:19] + fraction + written[19:]
+
+    def text(self, value: float) -> str:
+        """A point of the scale for people: about six significant digits, and whole numbers in full."""
+        value = float(value)
+        if self.kind == "duration" and math.isfinite(value):
+            return _spell_duration(value)
+        plain = self.plain(value)
+        if isinstance(plain, str):
+            return plain.replace("T", " ")
+        if isinstance(plain, int) or (abs(plain) < 2**53 and (plain.is_integer() or abs(plain) >= 1e5)):
+            return str(round(plain))
+        return f"{plain:.6g}"
+
+    def _scale_array(self, array: NDArray[Any]) -> Floats | None:
+        """The scale's values for a whole typed array, or None if each value needs a look of its own."""
+        letter = array.dtype.kind
+        if letter in "biuf" and self.kind not in ("timestamp", "date"):
+            if not self.origin:
+                return array.astype(np.float64, copy=False)
+            return None if letter in "bf" else _difference(array, self.origin)
+        wanted = {"timestamp": "M", "date": "M", "duration": "m"}.get(self.kind)
+        if letter != wanted or self.zone is not None:
+            return None
+        unit = np.datetime_data(array.dtype)[0]
+        unit = unit if unit in TICKS else "ns" if unit in ("ps", "fs", "as") else "s"
+        ticks, per = array.astype(f"{letter}8[{unit}]", copy=False).view(np.int64), TICKS[unit]
+        with np.errstate(over="ignore"):
+            # Whole seconds and their fraction apart, so that an instant has one value in every unit.
+            seconds = ticks // per
+            scaled = (seconds - self.origin) + (ticks - seconds * per) / per if letter == "M" else ticks / per
+        return np.where(np.isnat(array), np.nan, scaled / _DAY if self.kind == "date" else scaled)
+
+    def _scale_value(self, value: Any) -> float:
+        if isinstance(value, str):
+            value = value.strip()
+            if re.fullmatch(r"[+-]?(inf|infinity|nan)", value, re.IGNORECASE):
+                return float(value)
+        if value is None or str(value) in ("NaT", "<NA>"):
+            return math.nan
+        if isinstance(value, float | np.floating | Decimal) and not math.isfinite(value):
+            return float(value)
+        try:
+            if self.kind == "duration":
+                nanoseconds = _duration(value)
+                per = TICKS[self.unit or "ns"]
+                ticks, rest = divmod(nanoseconds * per, 10**9)
+                return nanoseconds / 10**9 if rest else float(ticks) / per
+            if self.temporal:
+                seconds, rest = divmod(_instant(value, self.zone), 10**9)
+                return (seconds - self.origin + rest / 10**9) / (_DAY if self.kind == "date" else 1)
+            if isinstance(value, np.datetime64 | np.timedelta64):
+                raise TypeError(value)
+            if not self.origin:
+                return float(value)
+            return float(Decimal(value.item() if isinstance(value, np.generic) else value) - self.origin)
+        except (ValueError, TypeError, ArithmeticError) as error:
+            expected = _EXPECTED.get(self.kind, "a number")
+            raise InputError(f'"{value}" is not a value of "{self.name}". Give {expected}.') from error
+
+    def _integers(self, values: Floats) -> NDArray[Any]:
+        whole = np.rint(values)
+        if not self.origin and (whole != values).any():
+            return values
+        low, high = (self.origin + int(f(whole)) if whole.size else 0 for f in (np.min, np.max))
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                if not self.origin:
+                    return np.asarray(whole, dtype=dtype)
+                exact = [self.origin + int(each) for each in whole.ravel().tolist()]
+                return np.array(exact, dtype=dtype).reshape(values.shape)
+        return np.asarray(values + float(self.origin))
+
+
+def _difference(integers: NDArray[Any], origin: int) -> Floats:
+    """`integers − origin` with one rounding and no overflow: each half of the bits is exact in float64."""
+    wide = integers.astype(np.uint64 if integers.dtype.kind == "u" else np.int64, copy=False)
+    high = (wide >> 32).astype(np.float64) - (origin >> 32)
+    low = (wide & 0xFFFFFFFF).astype(np.float64) - (origin & 0xFFFFFFFF)
+    return np.asarray(high * 2.0**32 + low)
+
+
+def _zone(name: str) -> tzinfo:
+    if name[0] in "+-":
+        return datetime.strptime(name, "%z").tzinfo or UTC
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
+def _instant(value: Any, zone: str | None) -> int:
+    """Nanoseconds since 1970 in UTC."""
+    nanoseconds = getattr(value, "nanosecond", 0)
+    if isinstance(value, np.datetime64):
+        value = np.datetime_as_string(value, "auto")
+    if isinstance(value, str):
+        if digits := re.search(r"\.\d{6}(\d{1,3})", value):
+            nanoseconds = int(digits[1].ljust(3, "0"))
+        value = datetime.fromisoformat(value + "-01" if re.fullmatch(r"\d{4}-\d\d", value) else value)
+    if not isinstance(value, date):
+        raise TypeError(value)
+    fields = (*value.timetuple()[:6], getattr(value, "microsecond", 0))
+    wall = datetime(*fields)  # type: ignore[arg-type]
+    offset = value.utcoffset() if isinstance(value, datetime) else None
+    if offset is None and zone is not None:
+        offset = _zone(zone).utcoffset(wall)
+    return (wall - _EPOCH - (offset or timedelta())) // timedelta(microseconds=1) * 1000 + int(nanoseconds)
+
+
+def _duration(value: Any) -> int:
+    """Nanoseconds."""
+    if isinstance(value, np.timedelta64):
+        unit = np.datetime_data(value.dtype)[0]
+        if unit.lower() not in _SECONDS or unit == "M":
+            raise ValueError(value)
+        return round(int(value.astype(np.int64)) * _SECONDS[unit.lower()] * 10**9)
+    if isinstance(value, timedelta):
+        microseconds = (value.days * _DAY + value.seconds) * 10**6 + value.microseconds
+        return microseconds * 1000 + int(getattr(value, "nanoseconds", 0))
+    if isinstance(value, str | time) and (parts := DURATION.fullmatch(str(value).lower())):
+        terms = sum(Fraction(count) * _SECONDS[unit] for count, unit in re.findall(_TERM, parts["terms"]))
+        hands = (parts["clock"] or "0").split(":")
+        clock = sum(Fraction(count) * size for count, size in zip(hands, (3600, 60, 1), strict=False))
+        sign = -1 if parts["sign"] == "-" else 1
+        # In "-1 days +23:00:00" and "-1 day, 23:00:00" the sign is the days' alone.
+        return round((sign * terms + (clock if terms else sign * clock)) * 10**9)
+    return round(Fraction(float(value)) * 10**9)
+
+
+def _spell_duration(seconds: float) -> str:
+    size = abs(seconds)
+    if size < 60:
+        unit = next((unit for unit, per in TICKS.items() if size * per >= 1), "s")
+        return f"{seconds * TICKS[unit]:.6g}{unit}"
+    minutes, rest = divmod(float(f"{size:.6g}") if size < 1e5 else round(size), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    days, hours = divmod(hours, 24)
+    terms = zip((days, hours, minutes, rest), ("d", "h", "min", "s"), strict=True)
+    return "-" * (seconds < 0) + " ".join(f"{count:.6g}{unit}" for count, unit in terms if count)

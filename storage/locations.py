@@ -1,0 +1,38 @@
+"""Paths and URLs: their file systems, and their names without credentials."""
+
+import os
+import re
+from pathlib import Path
+
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from scheffe.estimators.errors import InputError
+
+
+def redact(text: str) -> str:
+    """A path, a URL or a message, with no user, password or query string in any URL.
+
+    >>> redact("https://ann:secret@example.org/a.csv?token=1")
+    'https://example.org/a.csv'
+    """
+    text = re.sub(r"(?<=://)(?:[^/\s]*|[^/\s:@]*:(?!\d+/|:)\S*?)@", "", text)
+    return re.sub(r"(://[^?\n]*)\?[^\s=]*=[^\s'\"]*|((?:https?)://[^?\n]*)\?[^\s'\"]*", r"\1\2", text)
+
+
+def locate(location: str | os.PathLike[str]) -> tuple[AbstractFileSystem, str]:
+    """The file system of a path or URL, and the path within it. A local path comes back absolute."""
+    text = os.fspath(location) if "://" not in str(location) else str(location)
+    if "://" not in text:
+        return LocalFileSystem(), Path(os.path.abspath(Path(text).expanduser())).as_posix()  # noqa: PTH100
+    try:
+        filesystem, path = url_to_fs(text)
+    except (ImportError, ValueError, OSError) as error:
+        raise InputError(redact(f"Cannot open {text} ({error}).")) from None
+    return filesystem, path
+
+
+def is_local(filesystem: AbstractFileSystem) -> bool:
+    """Whether its paths are the operating system's own."""
+    return type(filesystem) is LocalFileSystem

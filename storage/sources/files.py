@@ -1,0 +1,138 @@
+"""One file of a source: its identity, its bytes, and the errors of reading it."""
+
+import lzma
+import os
+import traceback
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from scheffe.estimators.errors import InputError
+from scheffe.storage.locations import is_local, redact
+
+_ARROW_CODECS = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".bz2": "bz2",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".lz4": "lz4",
+}
+COMPRESSED = (*_ARROW_CODECS, ".xz", ".zip")
+_STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "last_modified", "updated", "created")
+_DAMAGE = (
+    pa.ArrowInvalid,
+    pa.ArrowNotImplementedError,
+    EOFError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file as it was when it was listed."""
+
+    path: str
+    """An absolute path, or a URL with no credentials."""
+    size: int
+    stamp: str
+    """Its entity tag or time of change; empty if the server gives neither."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A listed file, and the means to open it."""
+
+    listed: SourceFile
+    filesystem: AbstractFileSystem = field(repr=False)
+    path: str = field(repr=False)
+    """Within the file system. It may hold credentials."""
+
+    @property
+    def suffixes(self) -> list[str]:
+        """Of its name, in lower case."""
+        return PurePosixPath(self.listed.path.split("::")[0].lower()).suffixes
+
+    def open(self) -> Any:
+        """Its bytes as they are stored, in a file that can seek."""
+        if is_local(self.filesystem):
+            return pa.OSFile(self.path)
+        return self.filesystem.open(self.path, "rb")
+
+    @contextmanager
+    def decompressed(self) -> Iterator[Any]:
+        """A stream of its bytes, after the compression that its name states."""
+        suffix = "".join(self.suffixes[-1:])
+        with ExitStack() as stack:
+            stream = stack.enter_context(self.open())
+            if suffix in _ARROW_CODECS:
+                stream = stack.enter_context(pa.CompressedInputStream(stream, _ARROW_CODECS[suffix]))
+            elif suffix == ".xz":
+                stream = stack.enter_context(lzma.open(stream))
+            elif suffix == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                names = [
+                    name for name in archive.namelist() if not name.endswith("/") and name[0] not in "._"
+                ]
+                if len(names) != 1:
+                    raise InputError(
+                        f"It holds {len(names)} files. Name them as zip://*.csv::{self.listed.path}"
+                    )
+                stream = stack.enter_context(archive.open(names[0]))
+            yield stream
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that is not the one that was listed: the passes would see different rows."""
+        self.filesystem.invalidate_cache(self.path)
+        if identify(self.filesystem, self.path, self.listed.path) != self.listed:
+            raise InputError("The file changed while it was being read. Run again once it is written.")
+
+
+def identify(
+    filesystem: AbstractFileSystem, path: str, name: str, info: Mapping[str, Any] = {}
+) -> SourceFile:
+    """A file's size and stamp, from its entry in a listing if that has them."""
+    if is_local(filesystem):
+        status = os.stat(path)  # noqa: PTH116
+        return SourceFile(name, status.st_size, str(status.st_mtime_ns))
+    if not any(info.get(key) for key in ("ETag", "etag")):
+        info = filesystem.info(path)
+    stamp = next((str(info[key]).strip('"') for key in _STAMPS if info.get(key)), "")
+    return SourceFile(name, int(info.get("size") or 0), stamp)
+
+
+@contextmanager
+def reading(title: str) -> Iterator[None]:
+    """Name the file in errors. Faults of the file are input errors; those that may pass stay OSErrors."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if title in str(error) else f"{title}: {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"No such file or folder: {title}") from None
+    except PermissionError:
+        raise InputError(
+            f"Permission to read {title} is denied. Check its mode, or the credentials."
+        ) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        # Arrow reports corrupt data as an OSError of its own, with no error number.
+        from_arrow = "pyarrow" in traceback.extract_tb(error.__traceback__)[-1].filename
+        if isinstance(error, _DAMAGE) or (type(error) is OSError and error.errno is None and from_arrow):
+            reason = redact(" ".join(str(error).split()))[:300]
+            raise InputError(f"{title} is damaged, cut short or not what its name says ({reason}).") from None
+        if type(error).__module__.partition(".")[0] in ("aiohttp", "botocore", "aiobotocore", "fsspec") or (
+            isinstance(error, OSError) and redact(str(error)) != str(error)
+        ):
+            raise OSError(f"Cannot read {title}: {redact(str(error))}") from None
+        raise

@@ -1,0 +1,77 @@
+"""A block of rows as a worker reads it: the one place where batches are filtered and converted."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from scheffe.estimators.chunk import Chunk
+from scheffe.estimators.column import Column
+from scheffe.storage.sources.buffers import from_numpy
+from scheffe.storage.sources.files import File, reading
+from scheffe.storage.sources.filters import Junction
+from scheffe.storage.sources.labels import Vocabulary
+from scheffe.storage.sources.matching import matches
+from scheffe.storage.sources.table import Batch, Reader
+from scheffe.storage.sources.values import plain_layout, to_floats
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every partition of a source makes of its batches."""
+
+    columns: tuple[Column, ...]
+    by: str | None = None
+    weight: str | None = None
+    where: Junction = field(default_factory=Junction)
+    text_labels: bool = False
+    """Whether labels become text, because some file has them as text."""
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A description of some rows that is cheap to send to a worker."""
+
+    read: Reader = field(repr=False)
+    plan: Plan
+    place: int
+    title: str
+    file: File | None = None
+    keys: Batch = field(default_factory=dict)
+    """The one value of each column that the file's path holds."""
+    decimal: str | None = None
+
+    def chunks(self) -> Iterator[Chunk]:
+        """The rows that pass the filter, the same at every call."""
+        plan, place = self.plan, self.place
+        vocabulary = Vocabulary(plan.text_labels)
+        wanted = {*(column.name for column in plan.columns), plan.by, plan.weight}
+        with reading(self.title), closing(self.batches()) as batches:
+            for batch in batches:
+                first = place
+                place += len(next(iter(batch.values())))
+                if plan.where.parts and not (passed := matches(plan.where, batch, self.decimal)).all():
+                    if not passed.any():
+                        continue
+                    mask = from_numpy(passed)
+                    batch = {name: array.filter(mask) for name, array in batch.items() if name in wanted}
+                values = tuple(to_floats(batch[each.name], each, self.decimal) for each in plan.columns)
+                weights = codes = None
+                if plan.weight is not None:
+                    weights = to_floats(batch[plan.weight], Column(plan.weight), self.decimal)
+                if plan.by is not None:
+                    codes = vocabulary.encode(batch[plan.by])
+                yield Chunk(values, first, weights, codes, vocabulary.labels or (None,))
+
+    def batches(self) -> Generator[Batch, None, None]:
+        """All the rows as they are stored, with the keys as columns."""
+        if self.file is not None:
+            self.file.check_unchanged()
+        with closing(self.read()) as batches:
+            for batch in batches:
+                if rows := len(next(iter(batch.values()))):
+                    keys = {name: pa.repeat(key[0], rows) for name, key in self.keys.items()}
+                    yield keys | {name: plain_layout(array) for name, array in batch.items()}
+        if self.file is not None:
+            self.file.check_unchanged()

@@ -1,0 +1,20 @@
+"""What to read from a source."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns and rows wanted, and the options of a CSV file that is ambiguous without them."""
+
+    columns: tuple[str, ...] | None = None
+    """None is the one numeric column apart from `by` and `weight`, or every column of an array."""
+    by: str | None = None
+    weight: str | None = None
+    """The column of weights or of frequencies."""
+    where: tuple[str, ...] = ()
+    """Filters, all of which a row must pass."""
+    delimiter: str | None = None
+    decimal: str | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None

@@ -1,0 +1,107 @@
+"""The columns that several tables have in common: which are meant, their type and their origin."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from scheffe.estimators.column import TICKS, Column
+from scheffe.estimators.errors import InputError
+from scheffe.storage.sources.buffers import from_texts, is_text
+from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.spelling import present, spelled_type
+from scheffe.storage.sources.table import Table
+from scheffe.storage.sources.values import column_of, to_floats, value_type
+
+_SAMPLE = 1000
+
+
+def default_columns(tables: Sequence[Table], request: Request) -> tuple[str, ...]:
+    """The columns that are meant when none is named."""
+    free = [
+        (name, value_type(datatype))
+        for table in tables
+        for name, datatype in table.types.items()
+        if name not in (request.by, request.weight, *table.secondary)
+    ]
+    names = tuple(dict.fromkeys(name for name, _ in free))
+    if names and (tables[0].array or len(names) == 1):
+        return names
+    columns = [column for name, each in free if each != pa.bool_() and (column := column_of(name, each))]
+    numeric = [each.name for each in columns if not each.temporal] or [each.name for each in columns]
+    if len(choices := tuple(dict.fromkeys(numeric))) == 1:
+        return choices
+    shown = choices or names
+    listed = ", ".join(f'"{name}"' for name in shown[:20]) + ", ..." * (len(shown) > 20)
+    if choices:
+        raise InputError(
+            f"{tables[0].title} has {len(choices)} numeric columns. Name those you want: {listed}."
+        )
+    raise InputError(
+        f"{tables[0].title} has no numeric column to estimate. Its columns are: {listed or 'none'}."
+    )
+
+
+def first_values(arrays: Iterable[pa.Array]) -> pa.Array:
+    """The first values that are not missing, from the first array that has any."""
+    for array in arrays:
+        values = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+        values = values.drop_null() if values.null_count else values
+        values = values[:_SAMPLE]
+        if is_text(values.type):
+            values = from_texts(present(values.to_pylist()))
+        if len(values):
+            return values
+    return pa.nulls(0)
+
+
+def sampled_type(name: str, sample: pa.Array, title: str) -> pa.DataType:
+    """The type of a column of text or objects, from its first values."""
+    if not is_text(sample.type):
+        return sample.type
+    texts = sample.to_pylist()
+    if is_text(datatype := spelled_type(texts)):
+        example = next(text for text in texts if is_text(spelled_type([text])))
+        raise InputError(
+            f'Column "{name}" of {title} holds text such as "{example[:80]}", not numbers or ISO 8601 times. '
+            "Choose another column, or group by this one."
+        )
+    return datatype
+
+
+def common_column(name: str, types: Mapping[pa.DataType, str]) -> Column:
+    """The column that holds all the types, each given with a table that has it."""
+    columns: dict[Column, str] = {}
+    for datatype, title in types.items():
+        if (column := column_of(name, datatype)) is not None:
+            columns[column] = f"{value_type(datatype)} in {title}"
+        elif not pa.types.is_null(datatype):
+            raise InputError(f'Column "{name}" of {title} is of type {datatype}, not a number or a time.')
+    families = {
+        (column.kind == "duration", column.temporal, column.zone is None): place
+        for column, place in columns.items()
+    }
+    if len(families) > 1:
+        first, second, *_ = families.values()
+        raise InputError(f'Column "{name}" is {first} but {second}. Read them apart, or give them one type.')
+    if len(columns) < 2:
+        return next(iter(columns), Column(name))
+    timed = [column for column in columns if column.unit]
+    if not timed:
+        return Column(name)
+    return replace(timed[0], unit=max((str(column.unit) for column in timed), key=TICKS.__getitem__))
+
+
+def with_origin(column: Column, sample: pa.Array, decimal: str | None) -> Column:
+    """The column with its origin at the middle of its first values, if float64 needs one."""
+    if is_text(sample.type):
+        # A stray word is for the reader to report, unless a filter leaves its row out.
+        spelled = {text: column_of("", spelled_type([text])) for text in sample.to_pylist()}
+        sample = from_texts(
+            [text for text, each in spelled.items() if each and each.temporal == column.temporal]
+        )
+    values = to_floats(sample, column, decimal)
+    values = np.unique(values[np.isfinite(values)])
+    middle = int(values[len(values) // 2]) if len(values) else 0
+    return replace(column, origin=middle if column.kind == "timestamp" or abs(middle) >= 2**52 else 0)

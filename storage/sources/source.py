@@ -1,0 +1,231 @@
+"""Opening a source: from paths or an object to its columns and partitions."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from scheffe.estimators.column import Column
+from scheffe.estimators.errors import InputError, suggest
+from scheffe.storage.sources.buffers import is_text
+from scheffe.storage.sources.files import File, SourceFile, reading
+from scheffe.storage.sources.filters import Comparison, Junction, comparisons, parse_filters
+from scheffe.storage.sources.listing import file_format, hive_keys, list_files
+from scheffe.storage.sources.matching import matches, may_match
+from scheffe.storage.sources.objects import object_table
+from scheffe.storage.sources.partition import Partition, Plan
+from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.schema import (
+    common_column,
+    default_columns,
+    first_values,
+    sampled_type,
+    with_origin,
+)
+from scheffe.storage.sources.stored import npy_table, open_zarr
+from scheffe.storage.sources.table import Batch, Block, Table
+from scheffe.storage.sources.values import column_of, value_type
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+_PLACE_BITS = 40
+"""Room for the rows of a file or block whose count is not known."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table that is ready to be read, any number of times."""
+
+    columns: tuple[Column, ...]
+    partitions: "tuple[Partition | Delayed, ...]"
+    """For a Dask collection, each is a `Delayed` that computes to a `Partition`."""
+    files: tuple[SourceFile, ...]
+    rows: int | None
+    """Before any filter, if that is known without reading them."""
+
+
+@dataclass(frozen=True)
+class _Member:
+    """One of a source's tables, with what its path adds."""
+
+    table: Table
+    file: File | None = None
+    keys: Batch = field(default_factory=dict)
+
+    @property
+    def types(self) -> Mapping[str, pa.DataType]:
+        return {name: key.type for name, key in self.keys.items()} | dict(self.table.types)
+
+    def blocks(self, names: Sequence[str]) -> Sequence[Block]:
+        # If only keys are wanted, some stored column must still count the rows.
+        stored = tuple(name for name in names if name in self.table.types) or tuple(self.table.types)[:1]
+        with reading(self.table.title):
+            return self.table.split(stored)
+
+    def partition(self, block: Block, plan: Plan, place: int, names: Sequence[str]) -> "Partition | Delayed":
+        keys = {
+            name: key for name, key in self.keys.items() if name in names and name not in self.table.types
+        }
+        table = self.table
+        make = partial(
+            Partition,
+            plan=plan,
+            place=place,
+            title=table.title,
+            file=self.file,
+            keys=keys,
+            decimal=table.decimal,
+        )
+        if not hasattr(block.read, "dask"):
+            return make(block.read)
+        from dask.delayed import delayed
+
+        lazy: Delayed = delayed(make, name="partition", pure=False)(block.read)
+        return lazy
+
+
+def open_source(source: object, request: Request) -> Source:
+    """Describe a source from its listing, footers and headers, and refuse what is seen to be wrong."""
+    where = parse_filters(request.where)
+    filtered = [each.column for each in comparisons(where)]
+    others = [name for name in (request.by, request.weight, *filtered) if name is not None]
+    members, files, complete = _members(source, request, where, [*(request.columns or ()), *others])
+    chosen = request.columns or default_columns([member.table for member in members], request)
+    names = list(dict.fromkeys([*chosen, *others]))
+    _check(members, names, request, where)
+    blocks = [member.blocks(names) for member in members]
+    columns = tuple(_describe(name, members, blocks, names) for name in chosen)
+    as_text = (
+        request.by is not None
+        and any(
+            (member.table.textual and request.by in member.table.types)
+            or is_text(value_type(member.types[request.by]))
+            for member in members
+        )
+        and len(members) > 1
+    )
+    plan = Plan(columns, request.by, request.weight, where, as_text)
+
+    counts = [member.table.rows for member in members]
+    partitions = []
+    start = slot = 0
+    for member, count, own in zip(members, counts, blocks, strict=True):
+        for index, block in enumerate(own):
+            place = start + block.start if block.start is not None else (slot + index) << _PLACE_BITS
+            partitions.append(member.partition(block, plan, place, names))
+        slot += bool(own)
+        start = slot << _PLACE_BITS if None in counts else start + (count or 0)
+    rows = start if complete and None not in counts else None
+    return Source(columns, tuple(partitions), files, rows)
+
+
+def _members(
+    source: object, request: Request, where: Junction, names: Sequence[str]
+) -> tuple[list[_Member], tuple[SourceFile, ...], bool]:
+    """The tables that may hold wanted rows, all the files, and whether no file was ruled out by its keys."""
+    locations = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(each, str | os.PathLike) for each in locations):
+        return [_Member(object_table(source))], (), True
+    files = list_files(locations)  # type: ignore[arg-type]
+    keyed = list(zip(files, hive_keys(files), strict=True))
+    kept = [(file, keys) for file, keys in keyed if may_match(where, partial(_key_passes, keys))]
+
+    def describe(file: File, keys: Batch) -> _Member | None:
+        with reading(file.listed.path):
+            table = _file_table(file, request, where, [name for name in names if name not in keys])
+        return table and _Member(table, file, keys)
+
+    # Even if no file can pass, one must tell the columns' types.
+    with ThreadPoolExecutor(1 if "://" not in files[0].listed.path and len(kept) < 100 else 16) as pool:
+        members = [member for member in pool.map(describe, *zip(*(kept or keyed[:1]), strict=True)) if member]
+    if not members:
+        raise InputError(f"{files[0].listed.path} is empty: it has no header and no rows.")
+    return members, tuple(file.listed for file in files), len(kept) == len(files)
+
+
+def _key_passes(keys: Batch, comparison: Comparison) -> bool:
+    return comparison.column not in keys or bool(matches(comparison, keys)[0])
+
+
+def _file_table(file: File, request: Request, where: Junction, names: Sequence[str]) -> Table | None:
+    match file_format(file):
+        case "Parquet":
+            from scheffe.storage.sources.parquet import parquet_table
+
+            return parquet_table(file, where, request.by)
+        case "npy":
+            return npy_table(file)
+        case "Zarr":
+            return open_zarr(file)
+    from scheffe.storage.sources.delimited import csv_table
+
+    return csv_table(file, request, names)
+
+
+def _check(members: Sequence[_Member], names: Sequence[str], request: Request, where: Junction) -> None:
+    """Refuse a column that some table lacks, or whose type cannot do what is asked of it."""
+    for member in members:
+        types, title = member.types, member.table.title
+        for name in names:
+            if name not in types:
+                holder = next((each.table.title for each in members if name in each.types), None)
+                advice = (
+                    f"It is in {holder}: leave out the files that lack it."
+                    if holder
+                    else suggest(name, types)
+                )
+                if member.table.textual and len(types) == 1:
+                    advice += " If its fields were not told apart, set the delimiter option."
+                raise InputError(f'No column "{name}" in {title}. {advice}')
+        if request.by is not None and pa.types.is_nested(value_type(types[request.by])):
+            raise InputError(f'Column "{request.by}" of {title} is of type {types[request.by]}, not labels.')
+        if request.weight is not None:
+            datatype = value_type(types[request.weight])
+            column = column_of(request.weight, datatype)
+            if column.temporal if column else not (is_text(datatype) or pa.types.is_null(datatype)):
+                raise InputError(f'Column "{request.weight}" of {title} is of type {datatype}, not weights.')
+    for each in comparisons(where):
+        if not each.quoted and each.value in members[0].types and not each.value[:1].isdigit():
+            raise InputError(
+                f'A filter compares "{each.column}" with the column "{each.value}", but it needs a value. '
+                f"If you mean the text, write '{each.value}'."
+            )
+        stored = {member.types[each.column] for member in members if not member.table.textual}
+        for datatype in stored:
+            if not is_text(value_type(datatype)):
+                matches(each, {each.column: pa.nulls(1, value_type(datatype))})
+
+
+def _describe(
+    name: str, members: Sequence[_Member], blocks: Sequence[Sequence[Block]], names: Sequence[str]
+) -> Column:
+    """A column's type over all the tables, and its origin. Values are read only if the types do not tell."""
+
+    def arrays(index: int) -> Iterator[pa.Array]:
+        for block in blocks[index]:
+            made = members[index].partition(block, Plan(()), 0, names)
+            partition = made if isinstance(made, Partition) else made.compute()
+            with reading(partition.title), closing(partition.batches()) as batches:
+                yield from (batch[name] for batch in batches)
+
+    types: dict[pa.DataType, str] = {}
+    for index, member in enumerate(members):
+        datatype, title = value_type(member.types[name]), member.table.title
+        if is_text(datatype) or (
+            pa.types.is_null(datatype) and not any(map(partial(column_of, name), types))
+        ):
+            datatype = sampled_type(name, first_values(arrays(index)), title)
+        types.setdefault(datatype, title)
+    column = common_column(name, types)
+    if column.kind == "timestamp" or (column.kind == "integer" and types.keys() & {pa.int64(), pa.uint64()}):
+        for index, member in enumerate(members):
+            if len(sample := first_values(arrays(index))):
+                with reading(member.table.title):
+                    return with_origin(column, sample, member.table.decimal)
+    return column

@@ -1,0 +1,165 @@
+"""Numbers and times as people write them: what a column of text holds, and its values."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from scheffe.estimators.arrays import Flags
+from scheffe.estimators.column import DURATION, Column
+from scheffe.estimators.errors import InputError
+from scheffe.storage.sources.buffers import from_numpy, from_texts, true, valid
+
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n")
+"""In lower case."""
+
+_GAP = "[ '’\u00a0\u202f\u2009]"
+
+
+def _number(point: str, comma: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:(?:{comma}[0-9]{{2,3}})*{comma}[0-9]{{3}}|(?:{_GAP}[0-9]{{3}})+)"
+    digits = f"(?:(?:{grouped}|[0-9]+)(?:{point}[0-9]*)?|{point}[0-9]+)"
+    return f"^[-+−]?(?:{digits}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+NUMBER = {".": re.compile(_number(r"\.", ",")), ",": re.compile(_number(",", r"\."))}
+"""By decimal mark. The other mark, a space or an apostrophe may set off the thousands."""
+
+TIME = re.compile(
+    r"^\d{4}[-/]\d\d[-/]\d\d(?P<clock>[T ]\d\d(?::\d\d){0,2}(?P<fraction>\.\d+)?"
+    r" ?(?P<zone>Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$"
+)
+
+
+def is_number(text: str) -> bool:
+    """Whether it is a number with either decimal mark."""
+    return any(pattern.match(text) for pattern in NUMBER.values())
+
+
+def present(texts: Iterable[str | None]) -> list[str]:
+    """The values that are not missing, without their stray spaces."""
+    return [text for each in texts if (text := (each or "").strip()).lower() not in MISSING]
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that the values prove: 1,5 and 1.234,5 prove a comma, and 1,234 nothing."""
+    fits = ([mark for mark, pattern in NUMBER.items() if pattern.match(text)] for text in texts)
+    return {marks[0] for marks in fits if len(marks) == 1}
+
+
+def spelled_type(texts: Sequence[str]) -> pa.DataType:
+    """The type that most of the values spell, none of which is missing."""
+    if not texts:
+        return pa.null()
+    if 2 * len(numbers := [text for text in texts if is_number(text)]) >= len(texts):
+        return pa.int64() if all(text.lstrip("+-−").isdigit() for text in numbers) else pa.float64()
+    if 2 * len(times := [match for text in texts if (match := TIME.match(text))]) >= len(texts):
+        if not any(time["clock"] for time in times):
+            return pa.date32()
+        unit = "ns" if any(len(time["fraction"] or "") > 7 for time in times) else "us"
+        return pa.timestamp(unit, "UTC" if any(time["zone"] for time in times) else None)
+    if 2 * sum(bool(DURATION.fullmatch(text)) for text in texts) >= len(texts):
+        return pa.duration("ns")
+    return pa.string()
+
+
+def parse(texts: pa.Array, column: Column, decimal: str | None) -> pa.Array:
+    """Text as the column's type of values, or as tidier text where only `Column.encode` can read it."""
+    if column.kind == "duration":
+        return _tidy(texts)
+    if column.temporal:
+        return _times(texts, column)
+    types = (pa.int64(), pa.uint64()) if column.origin else (pa.float64(),)
+    if decimal != "," and (quick := _cast(texts, types)) is not None:
+        return quick
+    tidy = _tidy(texts)
+    if decimal != "," and (quick := _cast(tidy, types)) is not None:
+        return quick
+    plain = _plain_numbers(tidy, column, decimal)
+    exact = _cast(plain, types)
+    return plain if exact is None else exact
+
+
+def _cast(texts: pa.Array, types: Iterable[pa.DataType]) -> pa.Array | None:
+    for datatype in types:
+        try:
+            # A failing cast is slow, because it goes on to the end, so try a few values first.
+            texts[:64].cast(datatype)
+            return texts.cast(datatype)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _tidy(texts: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    trimmed = pc.utf8_trim_whitespace(texts)
+    missing = pc.is_in(pc.ascii_lower(trimmed), value_set=from_texts(MISSING))
+    return pc.if_else(missing, pa.nulls(1, trimmed.type)[0], trimmed)
+
+
+def _plain_numbers(texts: pa.Array, column: Column, decimal: str | None) -> pa.Array:
+    """The same numbers with a decimal point and nothing between their digits."""
+    import pyarrow.compute as pc
+
+    def fits(pattern: str) -> Flags:
+        return true(pc.match_substring_regex(texts, pattern))
+
+    def rewrite(mark: str) -> pa.Array:
+        bare = texts
+        if fits(f"{_GAP}|[−{'.' if mark == ',' else ','}]").any():
+            bare = pc.replace_substring_regex(texts, f"{_GAP}|[{'.' if mark == ',' else ','}]", "")
+            bare = pc.replace_substring(bare, "−", "-")
+        return pc.replace_substring(bare, ",", ".") if mark == "," else bare
+
+    if decimal is not None:
+        good, plain = fits(NUMBER[decimal].pattern), rewrite(decimal)
+    else:
+        point, comma = fits(NUMBER["."].pattern), fits(NUMBER[","].pattern)
+        good = (point ^ comma) | (point & ~fits(","))
+        plain = pc.if_else(from_numpy(point), rewrite("."), rewrite(","))
+    if (bad := valid(texts) & ~good).any():
+        value = texts[int(bad.argmax())].as_py()
+        if not is_number(value):
+            raise _refusal(column, value, "which is not a number. Correct it, or leave the field empty")
+        if decimal is None:
+            raise ambiguous(column.name, value)
+        raise _refusal(
+            column,
+            value,
+            f'but the decimal mark is taken to be "{decimal}". Correct the value, or set the decimal option',
+        )
+    return plain
+
+
+def ambiguous(name: str, value: str) -> InputError:
+    """The error for a number such as 1,234."""
+    return _refusal(
+        Column(name),
+        value,
+        'where the mark may set off decimals or thousands. Set the decimal option to "," or "."',
+    )
+
+
+def _times(texts: pa.Array, column: Column) -> pa.Array:
+    import pyarrow.compute as pc
+
+    types = [pa.timestamp(unit, column.zone and "UTC") for unit in ("us", "ns")]
+    if (times := _cast(texts, types)) is not None:
+        return times
+    tidy = _tidy(texts)
+    iso = pc.replace_substring_regex(pc.replace_substring(tidy, "/", "-"), " ?(UTC|Z)$", "Z")
+    iso = pc.replace_substring_regex(iso, r" ([-+][0-9:]+)$", r"\1")
+    if (times := _cast(iso, types)) is not None:
+        return times
+    value = tidy[
+        bisect_left(range(len(iso)), True, key=lambda last: _cast(iso[: last + 1], types) is None)
+    ].as_py()
+    example = "2024-01-31" if column.kind == "date" else f"2024-01-31T09:30:00{'Z' if column.zone else ''}"
+    raise _refusal(column, value, f"which is not a {column.kind} like the others. Write it as {example}")
+
+
+def _refusal(column: Column, value: str, reason: str) -> InputError:
+    return InputError(f'Column "{column.name}" holds "{value[:80]}", {reason}.')

@@ -1,0 +1,49 @@
+"""The form that every file and object takes before its rows are read."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+CHUNK_ROWS = 1 << 17
+PARTITION_ROWS = 1 << 22
+
+Batch = dict[str, pa.Array]
+"""Columns of one length, by name."""
+
+Reader = Callable[[], Generator[Batch, None, None]]
+"""Reads a block's rows. It can be pickled, and called any number of times."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of a table's rows that one task reads."""
+
+    read: "Reader | Delayed"
+    start: int | None = 0
+    """The first row's number in the table, if it is known."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """One file, or one object in memory."""
+
+    title: str
+    """What messages call it."""
+    types: Mapping[str, pa.DataType]
+    """By column. For a column of text, the type that its first values spell."""
+    rows: int | None
+    split: Callable[[tuple[str, ...]], Sequence[Block]]
+    """The blocks that read the named columns, without those known to be empty."""
+    array: bool = False
+    """Whether all the columns are meant when none is named."""
+    textual: bool = False
+    """Whether every value comes as text, whatever `types` says."""
+    decimal: str | None = None
+    """The decimal mark of numbers that come as text, if it is known."""
+    secondary: frozenset[str] = frozenset()
+    """Columns that are never meant unless they are named: coordinates, and the levels of an index."""

@@ -1,0 +1,84 @@
+"""Arrow types as columns, and Arrow arrays as float64 on a column's scale."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.column import Column
+from scheffe.estimators.errors import InputError
+from scheffe.storage.sources.buffers import is_text, to_numpy, valid
+from scheffe.storage.sources.spelling import parse
+
+
+def value_type(datatype: pa.DataType) -> pa.DataType:
+    """The type of the values, however they are encoded."""
+    encoded = pa.types.is_dictionary(datatype) or pa.types.is_run_end_encoded(datatype)
+    return datatype.value_type if encoded else datatype
+
+
+def plain_layout(array: pa.Array) -> pa.Array:
+    """The same values in a layout that Arrow's functions take."""
+    if pa.types.is_run_end_encoded(array.type):
+        import pyarrow.compute as pc
+
+        return pc.run_end_decode(array)
+    if array.type == pa.string_view():
+        return array.cast(pa.large_string())
+    if pa.types.is_dictionary(array.type) and array.type.value_type == pa.string_view():
+        return pa.DictionaryArray.from_arrays(array.indices, plain_layout(array.dictionary))
+    return array
+
+
+def column_of(name: str, datatype: pa.DataType) -> Column | None:
+    """The column, with no origin, that holds this type; or None if the type has no scale."""
+    datatype = value_type(datatype)
+    if pa.types.is_integer(datatype) or pa.types.is_boolean(datatype):
+        return Column(name, "integer")
+    if pa.types.is_float64(datatype) or pa.types.is_decimal(datatype):
+        return Column(name)
+    if pa.types.is_floating(datatype):
+        return Column(name, "float32" if datatype == pa.float32() else "float16")
+    if pa.types.is_timestamp(datatype):
+        return Column(name, "timestamp", datatype.unit, datatype.tz)
+    if pa.types.is_date(datatype):
+        return Column(name, "date")
+    if pa.types.is_duration(datatype) or pa.types.is_time(datatype):
+        return Column(name, "duration", datatype.unit)
+    return None
+
+
+def to_floats(array: pa.Array, column: Column, decimal: str | None = None) -> Floats:
+    """The values on the column's scale, with NaN for null, and no copy of float64 without nulls."""
+    if array.null_count == len(array):
+        return np.full(len(array), np.nan)
+    if pa.types.is_dictionary(array.type):
+        return to_floats(array.dictionary_decode(), column, decimal)
+    if is_text(array.type):
+        array = parse(array, column, decimal)
+    if is_text(array.type):
+        coded = array.dictionary_encode(null_encoding="encode")
+        return column.encode(coded.dictionary.to_pylist())[to_numpy(coded.indices)]
+    found = column_of(column.name, array.type)
+    if found is None or found.temporal != column.temporal:
+        raise InputError(f'Column "{column.name}" holds values of type {array.type}, not {column.kind}.')
+    values = _decimals(array) if pa.types.is_decimal(array.type) else to_numpy(array)
+    # Arrow keeps times in UTC, whatever their zone.
+    scaled = (replace(column, zone=None) if column.zone else column).encode(values)
+    return np.where(valid(array), scaled, np.nan) if array.null_count else scaled
+
+
+def _decimals(array: pa.Array) -> Floats:
+    """The nearest doubles. Arrow's own cast misses them for one price in seven."""
+    width, scale = array.type.byte_width, array.type.scale
+    words = np.frombuffer(
+        array.buffers()[1], f"i{min(width, 8)}", (array.offset + len(array)) * -(-width // 8)
+    )
+    words = words.reshape(array.offset + len(array), -1)[array.offset :]
+    low = words[:, 0].astype(np.int64)
+    small = (words[:, 1:] == (low >> 63)[:, None]).all(axis=1) & (low > -(2**53)) & (low < 2**53)
+    if 0 <= scale <= 22 and (small | ~valid(array)).all():
+        # Both sides of the division are exact, so it rounds once.
+        return low / float(10**scale)
+    return to_numpy(array.cast(pa.string()).cast(pa.float64()))
