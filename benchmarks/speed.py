@@ -1,0 +1,113 @@
+"""Wall time and peak memory of whole `scheffe fit` processes, beside their peers'.
+
+    python benchmarks/speed.py --data DIR [--cases one two groups]
+
+`one` and `two` fit that many columns of 40 Parquet files of 10^7 rows (6 GiB), and of a tenth of them.
+`groups` fits 10^8 rows with and without `--by` a thousand groups. DIR is filled on the first run.
+"""
+
+# A child's peak memory starts from its parent's, so this script loads only the standard library.
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+COLUMNS = {"one": ["x"], "two": ["x", "y"]}
+PEERS = ["dask-histogram", "decode"]
+RSS_UNITS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def measure(command):
+    """Run one process to its end."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            log.seek(0)
+            sys.exit(f"{' '.join(map(str, command[:3]))} failed:\n{log.read()}")
+    return Cost(seconds, usage.ru_maxrss / RSS_UNITS_PER_MIB)
+
+
+def race(title, commands, runs):
+    """Run the commands in turn, and print each one's median cost and the first one's over it."""
+    # The first round is not counted: it fills the page cache, and Python's and numba's caches.
+    rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(runs + 1)][1:]
+    costs = {
+        name: Cost(*map(median, zip(*(each[name] for each in rounds), strict=True))) for name in commands
+    }
+    first, ours = next(iter(costs.items()))
+    print(f"\n{title}")
+    for name, cost in costs.items():
+        ratios = f"{ours.seconds / cost.seconds:.2f} in time, {ours.mebibytes / cost.mebibytes:.2f} in memory"
+        against = "" if name == first else f"   {first} over this: {ratios}"
+        print(f"  {name:16}{cost.seconds:7.2f} s{cost.mebibytes:7.0f} MiB{against}", flush=True)
+    return costs
+
+
+def table_files(data, table):
+    subprocess.run([sys.executable, HERE / "speed_data.py", table, data / table], check=True)
+    return sorted((data / table).glob("*.parquet"))
+
+
+def fit_command(files, columns, output):
+    options = [word for column in columns for word in ("-c", column)]
+    return [Path(sys.executable).with_name("scheffe"), "fit", *files, *options, "-o", output]
+
+
+def peer_command(peer, files, columns):
+    return [sys.executable, HERE / "speed_peers.py", peer, ",".join(columns), *files]
+
+
+def columns_case(files, columns, output, runs):
+    def race_on(part):
+        commands = {"scheffe": fit_command(part, columns, output)}
+        commands |= {peer: peer_command(peer, part, columns) for peer in PEERS}
+        return race(f"{' and '.join(columns)}, {len(part)} files", commands, runs)
+
+    tenth, whole = race_on(files[: len(files) // 10]), race_on(files)
+    further = {name: whole[name].seconds - tenth[name].seconds for name in whole}
+    growth = whole["scheffe"].mebibytes / tenth["scheffe"].mebibytes
+    print(f"  scheffe's peak over that at a tenth: {growth:.2f}")
+    print(f"  its time for the further rows over decoding them: {further['scheffe'] / further['decode']:.2f}")
+
+
+def groups_case(files, output, runs):
+    command = fit_command(files, ["x"], output)
+    race(
+        f"x by group, {len(files)} files",
+        {"grouped": [*command, "--by", "group"], "ungrouped": command},
+        runs,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="where the tables are kept")
+    parser.add_argument("--cases", nargs="+", choices=[*COLUMNS, "groups"], default=[*COLUMNS, "groups"])
+    parser.add_argument("--runs", type=int, default=3, help="timed runs of each program; default: 3")
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        output = Path(scratch) / "estimate.zarr"
+        for case in arguments.cases:
+            if case == "groups":
+                groups_case(table_files(arguments.data, "groups"), output, arguments.runs)
+            else:
+                columns_case(table_files(arguments.data, "plain"), COLUMNS[case], output, arguments.runs)
+
+
+if __name__ == "__main__":
+    main()
