@@ -22,7 +22,7 @@ def _pareto(shape: float, dimension: int) -> Law:
 
     def transform(u: Floats) -> Floats:
         sums = np.expm1(np.cumsum(-np.log1p(-u) / (shape + np.arange(dimension)), axis=-1))
-        return np.diff(sums, axis=-1, prepend=0)
+        return np.asarray(np.diff(sums, axis=-1, prepend=0))
 
     return Law(density, None, transform, dimension)
 
