@@ -1,0 +1,113 @@
+"""One column's cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scheffe.estimators.arrays import Flags, Floats, Ints
+
+NARROWEST = 1e-300
+"""The least width of a cell that has any, so that a mass over a width is always finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """Cells in increasing order, with no value between them.
+
+    A wide cell holds its lower edge, and the last one its upper edge too. A *point* is a cell of zero width,
+    which takes its one value away from the cells around it. It is an atom or a rounded value.
+    """
+
+    lower: Floats
+    upper: Floats
+    atom: Flags
+    whole: bool = False
+    """Whether the column holds whole numbers only."""
+
+    @classmethod
+    def of(
+        cls, edges: Floats, points: Floats | None = None, atoms: Floats | None = None, whole: bool = False
+    ) -> "Axis":
+        """The cells between the edges, cut at the points. Atoms are points, whether listed there or not."""
+        atoms = np.empty(0) if atoms is None else atoms
+        points = np.unique(atoms) if points is None else np.union1d(points, atoms)
+        cuts = np.sort(np.concatenate([np.union1d(edges, points), points]))
+        lower, upper = cuts[:-1], cuts[1:]
+        # No value lies between a point and the next float.
+        empty = np.isin(lower, points) & (lower < upper) & (upper == np.nextafter(lower, np.inf))
+        lower, upper = lower[~empty], upper[~empty]
+        return cls(lower, upper, (lower == upper) & np.isin(lower, atoms), whole)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @cached_property
+    def widths(self) -> Floats:
+        return self.upper - self.lower
+
+    @cached_property
+    def centres(self) -> Floats:
+        return self.lower + self.widths / 2
+
+    @cached_property
+    def wide(self) -> Flags:
+        return self.upper > self.lower
+
+    @cached_property
+    def edges(self) -> Floats:
+        """The edges of the wide cells. With none, the one edge is the last point."""
+        return np.append(self.lower[self.wide], self.upper[-1])
+
+    @cached_property
+    def starts(self) -> Floats:
+        """The least value in each cell, and then the least value past them all."""
+        after_point = np.append(False, ~self.wide[:-1]) & self.wide
+        starts = np.where(after_point, np.nextafter(self.lower, np.inf), self.lower)
+        return np.append(starts, np.nextafter(self.upper[-1], np.inf))
+
+    @property
+    def rounded(self) -> bool:
+        return bool(np.any(~self.wide & ~self.atom))
+
+    def cut(self, x: Floats) -> tuple[Ints, Floats]:
+        """The cell where each x falls, or the nearest, and the share of that cell at or below x."""
+        cell = np.clip(np.searchsorted(self.starts, x, side="right") - 1, 0, len(self) - 1)
+        lower, upper, wide = self.lower[cell], self.upper[cell], self.wide[cell]
+        share = (np.clip(x, lower, upper) - lower) / np.where(wide, upper - lower, 1.0)
+        return cell, np.where(wide, share, x >= lower)
+
+    def same_cells(self, other: "Axis") -> bool:
+        return np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
+
+
+def merge_axes(axes: list[Axis]) -> Axis:
+    """The coarsest axis that has every edge and point of the given ones."""
+    if all(axis.same_cells(axes[0]) and np.array_equal(axis.atom, axes[0].atom) for axis in axes):
+        return axes[0]
+    return Axis.of(
+        np.concatenate([edges for axis in axes for edges in (axis.lower, axis.upper[-1:])]),
+        np.concatenate([axis.lower[~axis.wide] for axis in axes]),
+        np.concatenate([axis.lower[axis.atom] for axis in axes]),
+        all(axis.whole for axis in axes),
+    )
+
+
+def resolution(x: Floats) -> Floats:
+    """The narrowest cell at x that has a centre apart from its edges."""
+    return np.maximum(2 * np.spacing(np.abs(x)), NARROWEST)
+
+
+def distinct_edges(edges: Floats, fixed: Floats | None = None) -> Floats:
+    """The edges and the fixed ones in order, without an edge that floats cannot tell from its neighbour."""
+    fixed = np.array([edges.min(), edges.max()]) if fixed is None else fixed
+    edges = np.union1d(edges, fixed)
+    close = np.diff(edges) < resolution(edges[1:])
+    keep = np.isin(edges, fixed)
+    crowded = np.append(False, close) | np.append(close & keep[1:], False)
+    return edges[keep | ~crowded]
+
+
+def along(vector: Floats, axis: int, dimension: int) -> Floats:
+    """A vector, shaped to broadcast along one axis of an array."""
+    return vector.reshape([-1 if j == axis % dimension else 1 for j in range(dimension)])

@@ -1,0 +1,1 @@
+"""Estimators as functions from cell masses to cell masses, and the choice among them."""

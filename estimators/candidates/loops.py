@@ -1,0 +1,72 @@
+"""The compiled loops that run on cells."""
+
+import numpy as np
+from numba import njit, types
+from numpy.typing import NDArray
+
+from scheffe.estimators.arrays import Floats
+
+_VECTOR = types.float64[::1]
+_MATRIX = types.float64[:, ::1]
+_SINGLES = types.float32[::1]
+
+
+@njit(types.void(_MATRIX, _VECTOR, _VECTOR, types.int64), nogil=True, cache=True)
+def diffuse(mass: Floats, widths: Floats, h: Floats, steps: int) -> None:
+    """Implicit steps of ∂f/∂t = ∂/∂x(h²/2 · ∂f/∂x) up to t = 1, down each column of `mass`, in place.
+
+    `h` is given at the inner edges, and nothing flows through the ends. Widths can differ by hundreds of
+    orders of magnitude, so the tridiagonal system is in masses and its elimination has no subtraction.
+    """
+    cells, columns = mass.shape
+    forward, backward, inverse = np.empty(cells), np.empty(cells), np.empty(cells)
+    kept = 1.0
+    for i in range(cells - 1):
+        reach = min(h[i], 1e50 * min(widths[i], widths[i + 1]))
+        flow = reach / (widths[i] + widths[i + 1]) / steps
+        right, left = flow * (reach / widths[i]), flow * (reach / widths[i + 1])
+        inverse[i] = 1.0 / (kept + right)
+        forward[i], backward[i] = right * inverse[i], left * inverse[i]
+        kept = 1.0 + backward[i] * kept
+    inverse[cells - 1] = 1.0 / kept
+    for _ in range(steps):
+        for i in range(cells - 1):
+            for k in range(columns):
+                mass[i + 1, k] += forward[i] * mass[i, k]
+        for k in range(columns):
+            mass[cells - 1, k] *= inverse[cells - 1]
+        for i in range(cells - 2, -1, -1):
+            for k in range(columns):
+                # The tiny term keeps far tails out of the subnormal floats, which are a hundred times slower.
+                mass[i, k] = inverse[i] * mass[i, k] + backward[i] * mass[i + 1, k] + 1e-200
+
+
+@njit(types.void(_MATRIX, _VECTOR, _VECTOR, _VECTOR, _MATRIX), nogil=True, cache=True)
+def spread(mass: Floats, lower: Floats, upper: Floats, edges: Floats, out: Floats) -> None:
+    """Add each row of `mass` to the cells between `edges`, evenly over its interval."""
+    last, cell = len(edges) - 2, 0
+    for i in range(len(lower)):
+        start, end = min(max(lower[i], edges[0]), edges[-1]), max(min(upper[i], edges[-1]), edges[0])
+        while cell > 0 and edges[cell] > start:
+            cell -= 1
+        while cell < last and edges[cell + 1] <= start:
+            cell += 1
+        at = cell
+        while True:
+            share = (min(end, edges[at + 1]) - max(start, edges[at])) / (end - start) if end > start else 1.0
+            for k in range(mass.shape[1]):
+                out[at, k] += share * mass[i, k]
+            if at == last or edges[at + 1] >= end:
+                break
+            at += 1
+
+
+@njit(types.UniTuple(types.float64, 2)(_SINGLES, _SINGLES), nogil=True, cache=True, fastmath=True)
+def duel(first: NDArray[np.float32], second: NDArray[np.float32]) -> tuple[float, float]:
+    """For two fits' residuals: each one's sum where it is the greater, less its sum where it is the lesser."""
+    one, other = np.float32(0), np.float32(0)
+    for i in range(len(first)):
+        sign = np.float32(first[i] > second[i]) - np.float32(first[i] < second[i])
+        one += sign * first[i]
+        other -= sign * second[i]
+    return float(one), float(other)

@@ -1,0 +1,155 @@
+"""From a tally to samples: set the atoms aside, undo the rounding, and keep equal rows in one fold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.candidates import loops
+from scheffe.estimators.candidates.diffusion import sharpened
+from scheffe.estimators.candidates.sample import Sample
+from scheffe.estimators.cells import margin, regrid
+from scheffe.estimators.counting.tally import Counts, deal, dealer, lumps_of
+
+_HEAVY = 0.01
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """The rows that are on a given atom in some columns, and on no atom in the others, the free ones."""
+
+    counts: Counts
+    index: tuple[int | slice, ...]
+    """The atom's cell, or a full slice for a free column."""
+
+    @property
+    def free(self) -> list[int]:
+        return [j for j, at in enumerate(self.index) if isinstance(at, slice)]
+
+    def own(self, array: np.ndarray) -> np.ndarray:
+        """This stratum's part of an array whose last axes are the grid's, on all cells of its free columns."""
+        part = array[(..., *self.index)]
+        for k, j in enumerate(self.free):
+            if (atom := self.counts.grid.axes[j].atom).any():
+                part = part * ~atom.reshape(-1, *[1] * (len(self.free) - 1 - k))
+        return np.asarray(part)
+
+    def sample(self, most: int) -> Sample:
+        """The rows on at most so many cells a column, which cover just their own range."""
+        counts = self.counts
+        rows, folds = self.own(counts.rows), self.own(counts.folds)
+        weights = folds.sum(axis=0)
+        lumps = lumps_of(rows, weights, None if counts.squares is None else self.own(counts.squares))
+        fewer = self._independent(rows, lumps)
+        if not np.array_equal(fewer, lumps):
+            folds = deal(weights, fewer, dealer(rows, counts.seed, purpose=1))
+        shares = weights[fewer > 0] / weights.sum()
+        effective = 1 / (shares**2 / fewer[fewer > 0]).sum()
+        folds, all_edges = folds / weights.sum(), []
+        for k, j in enumerate(self.free):
+            own = margin(weights, k) / weights.sum()
+            edges = _thinned(self._support(j, own, effective), most)
+            folds = self._unrounded(folds, k, j, own, edges)
+            all_edges.append(edges)
+        return Sample(tuple(all_edges), folds / folds.sum(), effective)
+
+    def placed(self, mass: Floats, sample: Sample) -> Floats:
+        """Masses on a sample's cells, moved to the tally's."""
+        axes = [self.counts.grid.axes[j] for j in self.free]
+        return regrid(mass, [Axis.of(edges) for edges in sample.edges], axes, sloped=True)
+
+    def _independent(self, rows: Ints, lumps: Ints) -> Ints:
+        """The lumps that each cell is dealt in for selection.
+
+        Equal rows in different folds would vouch for each other, and selection would keep every spike. So
+        a tied value is one lump, unless it is heavy or sits on a clean lattice, where its count is no noisier
+        than independent rows make it. Elsewhere a lump is as many rows as the counts' excess noise shows.
+        """
+        grid = self.counts.grid
+        on_points = np.ones(rows.shape, dtype=bool)
+        for k, j in enumerate(self.free):
+            np.moveaxis(on_points, k, 0)[grid.axes[j].wide] = False
+        if grid.repeats > 1.05:
+            excess = _dispersion(margin(rows, 0), grid.axes[self.free[0]]) - 1
+            # Too small a lump costs far more than too large a one.
+            size = np.clip(1 + 2 * excess, 1, grid.repeats)
+            lumps = np.where(on_points, lumps, np.minimum(lumps, np.maximum(np.round(rows / size), 1)))
+        if not all(grid.rounding[j].lattice for j in self.free):
+            lumps = np.where(
+                on_points, np.minimum(lumps, np.where(rows < _HEAVY * rows.sum(), 1, lumps)), lumps
+            )
+        return lumps.astype(np.int64)
+
+    def _support(self, j: int, mass: Floats, rows: float) -> Floats:
+        """The edges over the rows' own range, and about one gap between rows further at each end."""
+        counts = self.counts
+        axis, rounding, held = counts.grid.axes[j], counts.grid.rounding[j], np.flatnonzero(mass)
+        edges, ends = axis.edges, []
+        for sign, cells, outer, inner, extreme, bound in (
+            (-1, held, rounding.lower, rounding.upper, counts.least[j], counts.screen.lower[j]),
+            (1, held[::-1], rounding.upper, rounding.lower, counts.greatest[j], counts.screen.upper[j]),
+        ):
+            if extreme in axis.lower[axis.atom]:
+                bound = extreme
+            elif sign * extreme <= 0 < sign * bound:
+                bound = 0.0
+            end = sign * (sign * outer[held]).max()
+            passed = np.append(0, np.cumsum(mass[cells])) * rows
+            gap = abs(np.interp(3, passed, np.append(end, inner[cells])) - end) / 3
+            ends.append(bound if sign * (bound - end) < 3 * gap else end + sign * gap)
+        first = min(np.searchsorted(edges, ends[0]), np.searchsorted(edges, axis.lower[held[0]], "right") - 1)
+        last = max(np.searchsorted(edges, ends[1], "right") - 1, np.searchsorted(edges, axis.upper[held[-1]]))
+        first = int(np.clip(first, 0, len(edges) - 2))
+        return edges[first : max(last, first + 1) + 1]
+
+    def _unrounded(self, folds: Floats, k: int, j: int, mass: Floats, edges: Floats) -> Floats:
+        """Spread each rounded value over the interval that it came from, and wear down the steps."""
+        axis, rounding = self.counts.grid.axes[j], self.counts.grid.rounding[j]
+
+        def spread(stack: Floats, k: int) -> Floats:
+            moved = np.ascontiguousarray(np.moveaxis(stack, k + 1, 0))
+            out = np.zeros((len(edges) - 1, *moved.shape[1:]))
+            flat = moved.reshape(len(moved), -1), out.reshape(len(out), -1)
+            loops.spread(flat[0], rounding.lower, rounding.upper, edges, flat[1])
+            return np.moveaxis(out, 0, k + 1)
+
+        folds = spread(folds, k)
+        if not axis.rounded:
+            return folds
+        total, stepped = spread(np.array([mass, mass * (rounding.upper - rounding.lower) * ~axis.wide]), 0)
+        step = stepped / np.maximum(total, np.finfo(float).tiny)
+        return np.maximum(sharpened(folds, k, np.diff(edges), 0.6 * np.maximum(step[:-1], step[1:])), 0)
+
+
+def strata(counts: Counts) -> Iterator[Stratum]:
+    """The strata that have rows and a free column. The rest of the rows are on atoms in every column."""
+    choices: list[list[int | slice]] = [
+        [slice(None), *np.flatnonzero(axis.atom & (margin(counts.rows, j) > 0)).tolist()]
+        for j, axis in enumerate(counts.grid.axes)
+    ]
+    for index in product(*choices):
+        stratum = Stratum(counts, index)
+        if stratum.free and stratum.own(counts.folds).any():
+            yield stratum
+
+
+def _thinned(edges: Floats, most: int) -> Floats:
+    step = -(-(len(edges) - 1) // most)
+    return np.append(edges[:-1:step], edges[-1])
+
+
+def _dispersion(rows: Floats, axis: Axis) -> float:
+    """The variance of the wide cells' counts about their neighbours' level, over what Poisson counts have."""
+    count, width = rows[axis.wide].astype(float), axis.widths[axis.wide]
+    own, beside = count[1:-1], count[:-2] + count[2:]
+    share = width[1:-1] / (width[:-2] + width[1:-1] + width[2:])
+    total = own + beside
+    use = (total >= max(np.median(total) if len(total) else 0, 1)) & (share > 0.1) & (share < 0.9)
+    if use.sum() < 8:
+        return np.inf
+    squares = (own - total * share)[use] ** 2 / (total * share * (1 - share))[use]
+    # 0.455 is the median of a chi-square with one degree of freedom.
+    return float(np.median(squares) / 0.455)

@@ -1,0 +1,1 @@
+"""From rows to counts: the survey, the grid that it leads to, and the tally."""

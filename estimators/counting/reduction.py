@@ -1,0 +1,131 @@
+"""What every pass over the rows is made of."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.chunk import Chunk, Label
+from scheffe.estimators.errors import InputError
+
+Summary = TypeVar("Summary")
+
+REASONS = ("missing", "infinite", "outside", "zero weight")
+"""Why a row is left out. The first that holds is the one reported."""
+
+
+class Reduction(Protocol[Summary]):
+    """A summary of some rows, and how two summaries add. The order of the rows must not matter."""
+
+    def summarise(self, chunks: Iterable[Chunk]) -> Summary: ...
+
+    def merge(self, first: Summary, second: Summary) -> Summary:
+        """The summary of both. Neither is changed, since a scheduler may run a task again."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The usable rows of a chunk."""
+
+    values: tuple[Floats, ...]
+    weights: Floats | None
+    codes: NDArray[np.int32] | None
+    least: list[float]
+    greatest: list[float]
+    kept: Flags | None = None
+    """Which of the chunk's rows these are, if not all."""
+
+    def __len__(self) -> int:
+        return len(self.values[0])
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Which rows are usable: those that are finite, within the bounds and of positive weight."""
+
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+    weight: str | None = None
+    """The name of the column of weights."""
+    frequency: bool = False
+    """Whether the weights are row counts."""
+
+    def of_columns(self, keep: Sequence[int]) -> "Screen":
+        return replace(
+            self, lower=tuple(self.lower[j] for j in keep), upper=tuple(self.upper[j] for j in keep)
+        )
+
+    def usable(self, chunk: Chunk) -> Rows:
+        values, weights, codes = chunk.values, chunk.weights, chunk.codes
+        least, greatest = _extremes(values)
+        big = np.finfo(float).max
+        lower, upper = np.maximum(self.lower, -big), np.minimum(self.upper, big)
+        # A NaN makes its column's extremes NaN, which fail both tests.
+        tests = [
+            (x >= lower[j]) & (x <= upper[j])
+            for j, x in enumerate(values)
+            if not (least[j] >= lower[j] and greatest[j] <= upper[j])
+        ]
+        if weights is not None and not self._all_positive(weights):
+            tests.append((weights > 0) & (weights <= big))
+        if not tests:
+            return Rows(values, weights, codes, least, greatest)
+        kept = np.logical_and.reduce(tests)
+        index = np.flatnonzero(kept)
+        values = tuple(x.take(index) for x in values)
+        weights = None if weights is None else weights.take(index)
+        return Rows(values, weights, None if codes is None else codes.take(index), *_extremes(values), kept)
+
+    def reasons(self, chunk: Chunk, index: NDArray[np.intp]) -> NDArray[np.intp]:
+        """For some unusable rows, the places of their reasons in `REASONS`."""
+        values = np.array([x[index] for x in chunk.values])
+        numbers = values if chunk.weights is None else np.vstack([values, chunk.weights[index]])
+        outside = (self.lower > values.T) | (self.upper < values.T)
+        faults = [np.isnan(numbers).any(axis=0), np.isinf(numbers).any(axis=0), outside.any(axis=1)]
+        return np.select(faults, [0, 1, 2], 3)
+
+    def _all_positive(self, weights: Floats) -> bool:
+        least = np.fmin.reduce(weights, initial=np.inf)
+        if least < 0:
+            raise InputError(
+                f'Column "{self.weight}" holds {least:g}, and a '
+                f"{'frequency' if self.frequency else 'weight'} cannot be negative. "
+                "Correct those rows, or leave them out with a `where` filter."
+            )
+        if self.frequency and (broken := weights[np.floor(weights) < weights]).size:
+            raise InputError(
+                f'Column "{self.weight}" holds {broken[0]:g}, and a frequency is a whole number of rows. '
+                "For sampling weights, use `weight`."
+            )
+        return bool(least > 0 and weights.max(initial=0) < np.inf)
+
+
+def _extremes(values: tuple[Floats, ...]) -> tuple[list[float], list[float]]:
+    return [x.min(initial=np.inf) for x in values], [x.max(initial=-np.inf) for x in values]
+
+
+class Numbering:
+    """The place of each row's group in a fixed list of labels."""
+
+    def __init__(self, labels: tuple[Label, ...]) -> None:
+        self._places = {label: place for place, label in enumerate(labels)}
+        self._seen: tuple[Label, ...] | None = None
+        self._table = np.empty(0, dtype=np.int32)
+
+    def __call__(self, chunk: Chunk, rows: Rows) -> NDArray[np.int32]:
+        if rows.codes is None:
+            return np.zeros(len(rows), dtype=np.int32)
+        if chunk.labels is not self._seen:
+            self._seen = chunk.labels
+            self._table = np.array([self._places.get(label, -1) for label in chunk.labels], dtype=np.int32)
+        groups = self._table.take(rows.codes)
+        if groups.min(initial=0) < 0:
+            raise changed_source()
+        return groups
+
+
+def changed_source() -> InputError:
+    return InputError("The source changed between two passes over it. Run again once it is at rest.")

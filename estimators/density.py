@@ -1,0 +1,193 @@
+"""A distribution on a grid, and the answers that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scheffe.estimators import cells
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis, along
+from scheffe.estimators.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """Cell masses on a grid. Points to ask about come as arrays of shape (m, columns)."""
+
+    axes: tuple[Axis, ...]
+    smooth: Floats
+    """The masses of the smooth density and of the atoms. A rounded value's cell has none."""
+    recorded: Floats | None = None
+    """Where columns are rounded, the masses of the values as recorded, which probabilities come from."""
+    sloped: bool = False
+    """Whether the smooth density is linear within a cell, and not flat."""
+
+    @property
+    def mass(self) -> Floats:
+        """Each cell's probability."""
+        return self.smooth if self.recorded is None else self.recorded
+
+    @cached_property
+    def _smooth_tilts(self) -> list[Floats]:
+        return cells.tilts(self.smooth, self.axes) if self.sloped else []
+
+    @property
+    def _tilts(self) -> list[Floats]:
+        return self._smooth_tilts if self.recorded is None else []
+
+    @cached_property
+    def heights(self) -> Floats:
+        """The mean density in each cell, without the atoms. A point takes its neighbours' value."""
+        if not all(axis.wide.any() for axis in self.axes):
+            return np.zeros_like(self.smooth)
+        inner = self.smooth[np.ix_(*(axis.wide for axis in self.axes))]
+        heights = cells.per_volume(inner, [axis.widths[axis.wide] for axis in self.axes])
+        for j, axis in enumerate(self.axes):
+            passed = np.cumsum(axis.wide)
+            before = np.take(heights, passed - 1, axis=j, mode="clip")
+            heights = before / 2 + np.take(heights, passed - axis.wide, axis=j, mode="clip") / 2
+        return heights
+
+    def pdf(self, points: Floats) -> Floats:
+        """The density of the smooth part."""
+        if not all(axis.wide.any() for axis in self.axes):
+            return np.zeros(len(points))
+        index, shares, inside = [], [], np.ones(len(points), dtype=bool)
+        for axis, x in zip(self.axes, points.T, strict=True):
+            cell, share = Axis.of(axis.edges).cut(x)
+            index.append(np.flatnonzero(axis.wide)[cell])
+            shares.append(share)
+            inside &= (x >= axis.edges[0]) & (x <= axis.edges[-1])
+        at = tuple(index)
+        mass = self.smooth[at]
+        lean = sum(tilt[at] * (t - 0.5) for tilt, t in zip(self._smooth_tilts, shares, strict=False))
+        factor = 1 + np.divide(lean, mass, out=np.zeros(len(points)), where=mass > 0)
+        return np.where(inside, self.heights[at] * np.maximum(factor, 0), 0.0)
+
+    def _cuts(self, points: Floats) -> list[cells.Cut]:
+        # A whole number owns the half unit on each side of it.
+        return [
+            axis.cut(np.floor(x) + 0.5 if axis.whole else x)
+            for axis, x in zip(self.axes, points.T, strict=True)
+        ]
+
+    def cdf(self, points: Floats) -> Floats:
+        """P(every column ≤ x)."""
+        return cells.below(self.mass, self._tilts, self._cuts(points))
+
+    def sf(self, points: Floats) -> Floats:
+        """P(every column > x), summed from the top so that a thin tail keeps its digits."""
+        cuts = zip(self.axes, self._cuts(points), strict=True)
+        mirrored = [(len(axis) - 1 - cell, 1 - share) for axis, (cell, share) in cuts]
+        return cells.below(np.flip(self.mass), [-np.flip(tilt) for tilt in self._tilts], mirrored)
+
+    def _shares(self, lower: Floats, upper: Floats) -> list[tuple[Floats, Floats]]:
+        """For each axis, the shares of each cell at which the box (lower, upper] starts and ends."""
+        shares = []
+        for axis, (cell, share) in zip(self.axes, self._cuts(np.array([lower, upper])), strict=True):
+            start, end = np.clip(cell[:, None] - np.arange(len(axis)) + share[:, None], 0, 1)
+            shares.append((start, np.maximum(start, end)))
+        return shares
+
+    def probability(self, lower: Floats, upper: Floats) -> float:
+        """P(lower < X ≤ upper), for one box."""
+        return float(min(_within(self.mass, self._tilts, self._shares(lower, upper)).sum(), 1.0))
+
+    def given(self, lower: Floats, upper: Floats) -> "Density":
+        """The distribution within the box (lower, upper]."""
+        shares = self._shares(lower, upper)
+        mass = _within(self.mass, self._tilts, shares)
+        if not mass.sum() > 0:
+            raise InputError("The estimate gives that condition no probability. Widen it.")
+        smooth = _within(self.smooth, self._smooth_tilts, shares)
+        axes, kept = [], []
+        for axis, (start, end) in zip(self.axes, shares, strict=True):
+            keep = end > start
+            edges = axis.lower + start * axis.widths, axis.upper - (1 - end) * axis.widths
+            axes.append(Axis(edges[0][keep], edges[1][keep], axis.atom[keep], axis.whole))
+            kept.append(keep)
+        box = np.ix_(*kept)
+        recorded = None if self.recorded is None else mass[box] / mass.sum()
+        return Density(tuple(axes), smooth[box] / (smooth.sum() or 1.0), recorded, self.sloped)
+
+    def quantile(self, p: Floats) -> Floats:
+        """The least x with P(X ≤ x) ≥ p, in one column."""
+        (axis,), held = self.axes, np.flatnonzero(self.mass)
+        reached = np.cumsum(self.mass[held])
+        # A share that the counts reach exactly must not slip into the next cell by a rounding error.
+        index = np.minimum(np.searchsorted(reached, p - 1e-13), len(held) - 1)
+        index = np.where(p >= 1, len(held) - 1, index)
+        cell = held[index]
+        share = np.where(p >= 1, 1, np.clip(1 - (reached[index] - p) / self.mass[cell], 0, 1))
+        lean = self._tilts[0][cell] / self.mass[cell] if self._tilts else np.zeros(len(p))
+        return _value(axis, cell, share, lean)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Floats:
+        """Independent draws, of shape (size, columns)."""
+        flat = rng.choice(self.mass.size, size, p=self.mass.ravel() / self.mass.sum())
+        at = np.unravel_index(flat, self.mass.shape)
+        leans = np.zeros((len(self.axes), size))
+        if self._tilts:
+            # A sum of tilts is a mixture of densities that each lean along one axis.
+            signed = np.array([tilt[at] / self.mass[at] for tilt in self._tilts])
+            bounds = np.cumsum(np.abs(signed), axis=0)
+            pick = np.argmax(bounds >= rng.random(size) * bounds[-1], axis=0), np.arange(size)
+            leans[pick] = np.sign(signed[pick]) * bounds[-1]
+        return np.column_stack(
+            [_value(axis, at[j], rng.random(size), leans[j]) for j, axis in enumerate(self.axes)]
+        )
+
+    def mean(self) -> Floats:
+        """The mean of each column."""
+        means = [cells.margin(self.mass, j) @ axis.centres for j, axis in enumerate(self.axes)]
+        for j, tilt in enumerate(self._tilts):
+            means[j] += cells.margin(tilt, j) @ self.axes[j].widths / 12
+        return np.array(means)
+
+    def marginal(self, keep: Sequence[int]) -> "Density":
+        """The distribution of some columns, in the order given."""
+        axes = tuple(self.axes[j] for j in keep)
+        recorded = None if self.recorded is None else cells.summed_to(self.recorded, keep)
+        return Density(axes, cells.summed_to(self.smooth, keep), recorded, self.sloped)
+
+    def on(self, axes: tuple[Axis, ...]) -> "Density":
+        """The same distribution on a grid that covers this one."""
+        recorded = None if self.recorded is None else cells.regrid(self.recorded, self.axes, axes)
+        smooth = cells.regrid(self.smooth, self.axes, axes, self.sloped)
+        return replace(self, axes=axes, smooth=smooth, recorded=recorded)
+
+    def without_atoms(self) -> "Density | None":
+        """The smooth part as a distribution of its own, if there is one."""
+        inner = self.smooth[np.ix_(*(axis.wide for axis in self.axes))]
+        if not inner.any():
+            return None
+        return Density(
+            tuple(Axis.of(axis.edges) for axis in self.axes), inner / inner.sum(), None, self.sloped
+        )
+
+    def atoms(self, j: int = 0) -> dict[float, float]:
+        """Column j's atoms and their masses."""
+        axis, mass = self.axes[j], cells.margin(self.mass, j)
+        held = axis.atom & (mass > 0)
+        return dict(zip(axis.lower[held].tolist(), mass[held].tolist(), strict=True))
+
+
+def _within(mass: Floats, tilts: list[Floats], shares: list[tuple[Floats, Floats]]) -> Floats:
+    for j, (tilt, (start, end)) in enumerate(zip(tilts, shares, strict=False)):
+        mass = mass + tilt * along((start + end - 1) / 2, j, mass.ndim)
+    for j, (start, end) in enumerate(shares):
+        mass = mass * along(end - start, j, mass.ndim)
+    return np.maximum(mass, 0)
+
+
+def _value(axis: Axis, cell: np.ndarray, share: Floats, lean: Floats) -> Floats:
+    """The value with the given share of a cell's mass below it: the root t of t + lean·t(t − 1)/2."""
+    start = 1 - lean / 2
+    root = start + np.sqrt(np.maximum(start**2 + 2 * lean * share, 0))
+    t = np.clip(np.divide(2 * share, root, out=np.zeros_like(share), where=root > 0), 0, 1)
+    x = np.minimum(axis.lower[cell] + t * axis.widths[cell], axis.upper[cell])
+    if axis.whole:
+        return np.clip(np.round(x), np.ceil(axis.lower[cell]), np.floor(axis.upper[cell])) + 0.0
+    return x
