@@ -1,0 +1,33 @@
+"""Commands that read rows and write a store."""
+
+from typing import Any
+
+import click
+
+import scheffe
+from scheffe.cli import options
+from scheffe.cli.bars import showing_progress
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@options.output
+@options.settings()
+@options.scheduler
+def fit(sources: tuple[str, ...], output: str, **settings: Any) -> None:
+    """Estimate the distribution of some columns.
+
+    A SOURCE is a file, folder, glob or URL of Parquet, CSV, Zarr or .npy.
+
+    \b
+    Example:
+      scheffe fit flights.parquet -c dep_delay --by carrier --where "month == 7" -o delay.zarr
+    """
+    from scheffe.cli.printing import print_written
+    from scheffe.storage.folder import Folder
+
+    Folder(output).check()
+    with showing_progress():
+        estimate = scheffe.fit(list(sources), **options.given(settings))
+    estimate.save(output)
+    print_written(estimate.summary(), output)

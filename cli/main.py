@@ -1,0 +1,38 @@
+"""The `scheffe` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import click
+
+from scheffe import __version__
+from scheffe.cli import fitting, reading, running
+from scheffe.estimators.errors import InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="scheffe")
+def commands() -> None:
+    """Estimate the distribution of columns in a table of any size.
+
+    \b
+    Example:
+      scheffe fit flights.parquet -c dep_delay -o delay.zarr
+      scheffe query delay.zarr --above 60
+    """
+
+
+for module in (fitting, reading, running):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            commands.add_command(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 2 for bad arguments or input, and 1 for anything else."""
+    try:
+        commands(arguments, prog_name="scheffe")
+    except (InputError, OSError) as error:
+        from scheffe.cli.printing import printable
+
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+import click
+
+from scheffe.pipeline.settings import Settings, several_values
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+output = click.option("-o", "--output", required=True, metavar="OUT", help="The Zarr store to write.")
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="A Dask scheduler to run on, not local threads."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+group = click.option("--group", "groups", multiple=True, metavar="NAME", help="Only this group. Repeatable.")
+column = click.option(
+    "-c", "--column", "columns", multiple=True, metavar="COL", help="Take this column's marginal."
+)
+
+
+def settings(*names: str) -> Decorator:
+    """An option for each named field of `Settings`, or for all. Values stay text until `Settings` checks them."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for name in reversed(names or list(Settings.model_fields)):
+            field = Settings.model_fields[name]
+            flags = ["-c", "--column", "--columns"] if name == "columns" else [f"--{name.replace('_', '-')}"]
+            several = any(getattr(each, "func", None) is several_values for each in field.metadata)
+            choices = [each for each in get_args(field.annotation) if isinstance(each, str)]
+            text = f"{field.description}{' Repeatable.' * several}{' One of: ' * bool(choices)}{', '.join(choices)}"
+            option = click.option(*flags, name, multiple=several, metavar=name.upper(), help=text)
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in options.items() if value not in (None, ())}

@@ -1,0 +1,67 @@
+"""Results on standard output."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from scheffe.pipeline.questions import Answer
+    from scheffe.pipeline.report import Table
+    from scheffe.storage.result import Result
+
+
+def printable(text: str) -> str:
+    """Users' text, with any control character written out so that it cannot drive the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_written(summary: dict[str, Any], output: str) -> None:
+    groups = f" in {len(summary['groups']):,} groups" if "groups" in summary else ""
+    skipped = "".join(f", {count:,} {why}" for why, count in summary["skipped"].items() if count)
+    line = f"Wrote {output}: {summary['rows']:,} rows{groups} used{skipped}; L1 error about {summary['l1_error']:.2g}"
+    click.echo(printable(line))
+    for note in summary.get("notes", ()):
+        click.echo(printable(f"Note: {note}"))
+
+
+def print_result(result: "Result") -> None:
+    from scheffe.pipeline.report import report
+
+    print_tables(report(result, sketch=True))
+
+
+def print_tables(tables: Iterable["Table"]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 250
+    for index, (title, header, rows) in enumerate(tables):
+        table = Table(
+            box=box.SIMPLE_HEAD if header else None, show_header=bool(header), show_edge=False, pad_edge=False
+        )
+        for name in header or [""] * len(rows[0]):
+            table.add_column(Text(printable(name)), overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        with console.capture() as captured:
+            console.print(*[Text(printable(title), "bold")] * bool(title), table)
+        click.echo("\n" * bool(index) + "\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_answers(answers: Sequence["Answer"]) -> None:
+    for answer in answers:
+        group = "" if answer.group is None else f"{printable(answer.group)}\t"
+        if answer.question == "sample":
+            click.echo("".join(f"{group}{line}\n" for line in answer.text.splitlines()), nl=False)
+        else:
+            click.echo(f"{group}{printable(answer.question)} = {answer.text}")

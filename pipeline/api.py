@@ -1,0 +1,41 @@
+"""The functions that users call."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from scheffe.pipeline import cluster, stages
+from scheffe.pipeline.estimate import present
+from scheffe.pipeline.settings import Settings, checked
+
+
+def fit(
+    source: object,
+    columns: str | Sequence[str] | None = None,
+    *,
+    method: str = "auto",
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Any:
+    """Estimate the distribution of some columns, in two passes over the source.
+
+    Returns an `Estimate`, or with `by` a `Groups`. The work runs on the Dask scheduler at `scheduler`, else on
+    the active `Client`, else on local threads. The settings are the fields of `Settings`.
+
+    >>> import numpy as np, scheffe
+    >>> waits = scheffe.fit(np.random.default_rng(0).exponential(size=100_000))
+    >>> round(waits.quantile(0.5), 1), round(waits.probability(lower=3), 2), waits.l1_error < 0.02
+    (0.7, 0.05, True)
+    """
+    chosen = checked(Settings, {"columns": columns, "method": method, **settings})
+    with cluster.connected(scheduler):
+        rows = stages.open_rows(source, chosen)
+        tally = stages.tally(rows, stages.survey(rows, chosen), chosen)
+        return present(stages.estimate(rows, tally, chosen))
+
+
+def open(path: str | os.PathLike[str]) -> Any:
+    """The `Estimate` or `Groups` in a store. A damaged store raises `InputError`."""
+    from scheffe.storage.store import read_result
+
+    return present(read_result(path))

@@ -1,0 +1,114 @@
+"""Results made from other results: some groups, some columns, or the rows that meet a condition."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.cells import regrid, summed_to, whole_counts
+from scheffe.estimators.chunk import Label
+from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.fit import Fit
+from scheffe.pipeline.values import place
+from scheffe.storage.result import Result, label_names
+
+
+def groups(result: Result, labels: Sequence[Label]) -> Result:
+    """The result for some of its groups."""
+    fits = {label: result.fits[label] for label in labels}
+    tally = None if result.tally is None else result.tally.of_groups(labels)
+    return replace(result, fits=fits, skipped={label: result.skipped[label] for label in labels}, tally=tally)
+
+
+def group(result: Result, label: Label) -> Result:
+    """One group, as a result without groups. The files are dropped, since they hold other rows too."""
+    own = groups(result, [label])
+    return replace(
+        own,
+        by=None,
+        fits={None: own.fits[label]},
+        skipped={None: own.skipped[label]},
+        settings={name: value for name, value in own.settings.items() if name != "by"},
+        files=(),
+        tally=None if own.tally is None else replace(own.tally, labels=(None,)),
+    )
+
+
+def marginal(result: Result, keep: list[int]) -> Result:
+    """The result for some columns. It keeps the joint error, which a marginal's cannot exceed."""
+    if keep == list(range(len(result.columns))):
+        return result
+    fits = {
+        label: Fit(
+            fit.density.marginal(keep), summed_to(fit.counts, keep), f"marginal of: {fit.chosen}", fit.error
+        )
+        for label, fit in result.fits.items()
+    }
+    columns = tuple(result.columns[j] for j in keep)
+    tally = None if result.tally is None else result.tally.of_columns(keep)
+    return Result(columns, result.by, result.method, fits, result.skipped, tally=tally)
+
+
+def given(result: Result, lower: Floats, upper: Floats, conditions: Sequence[str]) -> Result:
+    """An ungrouped result within the box (lower, upper]."""
+    fit = result.fits[None]
+    density, share = fit.density.given(lower, upper), fit.density.probability(lower, upper)
+    counts = whole_counts(regrid(fit.counts.astype(float), fit.density.axes, density.axes))
+    # The error of an estimate from that share of the rows, at the rate n^(−2/(d+4)) of a smooth one.
+    error = min(fit.error * share ** (-2 / (len(lower) + 4)) + 1 / np.sqrt(max(counts.sum(), 0.25)), 2.0)
+    chosen = f"given {' and '.join(conditions)}: {fit.chosen}"
+    return Result(
+        result.columns, None, result.method, {None: Fit(density, counts, chosen, error)}, result.skipped
+    )
+
+
+def on_scales_of(model: Result, result: Result) -> Result:
+    """A result with its cells measured from another's origins, so that the two can be set side by side."""
+    if len(model.columns) != len(result.columns):
+        raise InputError(
+            f"One estimate has {len(model.columns)} column(s) and the other {len(result.columns)}. "
+            "Take a marginal of the larger first."
+        )
+    for mine, theirs in zip(result.columns, model.columns, strict=True):
+        if (mine.temporal or theirs.temporal) and mine.kind != theirs.kind:
+            raise InputError(
+                f'"{theirs.name}" is a {theirs.kind} and "{mine.name}" a {mine.kind}, so they have no common scale.'
+            )
+    shifts = [
+        float(mine.origin - theirs.origin) for mine, theirs in zip(result.columns, model.columns, strict=True)
+    ]
+    if not any(shifts):
+        return result
+
+    def shifted(axes: tuple[Axis, ...]) -> tuple[Axis, ...]:
+        pairs = zip(axes, shifts, strict=True)
+        return tuple(replace(axis, lower=axis.lower + by, upper=axis.upper + by) for axis, by in pairs)
+
+    axes = shifted(result.axes)
+    fits = {
+        label: replace(fit, density=replace(fit.density, axes=axes)) for label, fit in result.fits.items()
+    }
+    columns = tuple(
+        replace(mine, origin=theirs.origin)
+        for mine, theirs in zip(result.columns, model.columns, strict=True)
+    )
+    return replace(result, columns=columns, fits=fits, tally=None)
+
+
+def narrowed(result: Result, group_names: Sequence[str], column_names: Sequence[str]) -> Result:
+    """The result for the groups and columns that a user typed. None typed means all."""
+    if group_names:
+        if result.by is None:
+            raise InputError("The estimate has no groups. Fit it with `by` to have some.")
+        labels = {name: label for label, name in label_names(list(result.skipped)).items()}
+        for name in group_names:
+            if name not in labels:
+                raise InputError(f'There is no group "{name}". {suggest(name, labels)}')
+            if labels[name] not in result.fits:
+                raise InputError(f'Group "{name}" has no usable rows.')
+        result = groups(result, [labels[name] for name in dict.fromkeys(group_names)])
+    if column_names:
+        result = marginal(result, [place(result.columns, name) for name in dict.fromkeys(column_names)])
+    return result

@@ -1,0 +1,127 @@
+"""Questions typed as text, and their answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.column import Column
+from scheffe.estimators.errors import InputError
+from scheffe.pipeline import derived
+from scheffe.pipeline.values import box, place, probabilities
+from scheffe.storage.result import Result, label_names
+
+
+@dataclass(frozen=True)
+class Answer:
+    group: str | None
+    question: str
+    value: Any
+    """A JSON value. A sample is a list of rows."""
+    text: str
+
+    def plain(self) -> dict[str, Any]:
+        group = {} if self.group is None else {"group": self.group}
+        return {**group, "question": self.question, "value": self.value}
+
+
+@dataclass(frozen=True)
+class Questions:
+    pdf: Sequence[str] = ()
+    cdf: Sequence[str] = ()
+    above: Sequence[str] = ()
+    quantile: Sequence[float] = ()
+    sample: Sequence[int] = ()
+    seed: int = 0
+    given: Sequence[str] = ()
+    columns: Sequence[str] = ()
+
+    def answers(self, result: Result) -> list[Answer]:
+        """For each group: the conditions first, then the marginal, then each question."""
+        if not (self.pdf or self.cdf or self.above or self.quantile or self.sample):
+            raise InputError("Ask something: --pdf, --cdf, --above, --quantile or --sample.")
+        names, found = label_names(list(result.skipped)), []
+        bounds = box(result.columns, self.given)
+        for label, fit in result.fits.items():
+            name = None if result.by is None else names[label]
+            own = derived.group(result, label)
+            if self.given:
+                if name is not None and not fit.density.probability(*bounds):
+                    found.append(Answer(name, " and ".join(self.given), None, "has no probability"))
+                    continue
+                own = derived.given(own, *bounds, self.given)
+            found += self._about(derived.narrowed(own, (), self.columns), name)
+        return found
+
+    def _about(self, result: Result, group: str | None) -> Iterator[Answer]:
+        columns, density = result.columns, result.fits[None].density
+        condition = f" | {', '.join(self.given)}" if self.given else ""
+        for x in _points(columns, self.pdf, np.nan):
+            if np.isnan(x).any():
+                raise InputError(
+                    "--pdf needs a value for every column. For fewer, take a marginal with --column."
+                )
+            height = float(density.pdf(x[None])[0])
+            yield Answer(group, f"pdf({_terms(columns, x, '=')}{condition})", height, f"{height:.6g}")
+        for texts, sign, unasked, function in (
+            (self.cdf, "≤", np.inf, density.cdf),
+            (self.above, ">", -np.inf, density.sf),
+        ):
+            for x in _points(columns, texts, unasked):
+                share = float(function(x[None])[0])
+                yield Answer(group, f"P({_terms(columns, x, sign)}{condition})", share, f"{share:.6g}")
+        if self.quantile and len(columns) > 1:
+            raise InputError(f"A quantile is for one column. Name it, as in --column {columns[0].name}.")
+        for p in self.quantile:
+            value = float(density.quantile(probabilities([p]))[0])
+            yield Answer(
+                group, f"quantile({p:g}{condition})", columns[0].plain(value), columns[0].text(value)
+            )
+        rng = np.random.default_rng(self.seed)
+        for size in self.sample:
+            rows = [
+                [c.plain(x) for c, x in zip(columns, row, strict=True)] for row in density.sample(size, rng)
+            ]
+            text = "\n".join(",".join(map(str, row)) for row in rows)
+            yield Answer(group, "sample", [row[0] for row in rows] if len(columns) == 1 else rows, text)
+
+
+def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> list[Floats]:
+    """A point for each "X" or "X,Y". All the "COL=X" make one more, or a new one when a column comes again."""
+    found: list[Floats] = []
+    named: set[int] = set()
+    for text in texts:
+        if "=" in text:
+            name, _, value = text.rpartition("=")
+            j = place(columns, name.strip())
+            if not named or j in named:
+                found.append(np.full(len(columns), unasked))
+                named = set()
+            named.add(j)
+            found[-1][j] = _number(columns[j], value)
+        elif len(values := [text] if len(columns) == 1 else text.split(",")) == len(columns):
+            found.append(
+                np.array([_number(column, value) for column, value in zip(columns, values, strict=True)])
+            )
+            named = set()
+        else:
+            raise InputError(
+                f'The estimate has {len(columns)} columns. Say which "{text}" is about, as in {columns[0].name}={text}.'
+            )
+    return found
+
+
+def _number(column: Column, text: str) -> float:
+    if np.isnan(value := float(column.encode(text))):
+        raise InputError(f'"{text}" is not a value of "{column.name}".')
+    return value
+
+
+def _terms(columns: Sequence[Column], x: Floats, sign: str) -> str:
+    pairs = list(zip(columns, x.tolist(), strict=True))
+    asked = [pair for pair in pairs if np.isfinite(pair[1])] or pairs
+    return ", ".join(
+        f"{column.name} {sign} {str(column.plain(value)).removesuffix('.0')}" for column, value in asked
+    )

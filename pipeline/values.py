@@ -1,0 +1,76 @@
+"""Users' values, bounds and conditions, on the columns' numeric scales."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.column import Column
+from scheffe.estimators.errors import InputError, suggest
+
+
+def points(columns: Sequence[Column], x: Any) -> tuple[Floats, tuple[int, ...]]:
+    """Points as an array of shape (m, columns), and the shape that their answers take."""
+    if len(columns) == 1:
+        encoded = columns[0].encode(x)
+        return encoded.reshape(-1, 1), encoded.shape
+    if hasattr(x, "columns") and {column.name for column in columns} <= set(x.columns):
+        return np.column_stack([column.encode(x[column.name]) for column in columns]), (len(x),)
+    array = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
+    if array.shape[-1:] != (len(columns),):
+        raise InputError(
+            f"Points in {len(columns)} columns have shape (m, {len(columns)}), not {array.shape}."
+        )
+    flat = array.reshape(-1, len(columns))
+    return np.column_stack([column.encode(flat[:, j]) for j, column in enumerate(columns)]), array.shape[:-1]
+
+
+def per_column(columns: Sequence[Column], values: Any, name: str, default: float) -> tuple[float, ...]:
+    """A bound given once, once a column, or by column name. `None` is no bound."""
+    if isinstance(values, Mapping):
+        by_place = {place(columns, key): value for key, value in values.items()}
+        values = [by_place.get(j) for j in range(len(columns))]
+    values = list(values) if isinstance(values, list | tuple) or np.ndim(values) else [values]
+    if len(values) not in (1, len(columns)):
+        raise InputError(
+            f"`{name}` has {len(values)} values for {len(columns)} column(s). Give one, or one a column."
+        )
+    pairs = zip(columns, values * (len(columns) // len(values)), strict=True)
+    bounds = tuple(default if value is None else float(column.encode(value)) for column, value in pairs)
+    if np.isnan(bounds).any():
+        raise InputError(f"`{name}` cannot be NaN.")
+    return bounds
+
+
+def place(columns: Sequence[Column], name: str) -> int:
+    names = [column.name for column in columns]
+    if name not in names:
+        raise InputError(f'The estimate has no column "{name}". {suggest(name, names)}')
+    return names.index(name)
+
+
+def box(columns: Sequence[Column], conditions: Sequence[str]) -> tuple[Floats, Floats]:
+    """The box (lower, upper] where conditions such as "loss > 1e5" all hold."""
+    lower, upper = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
+    for condition in conditions:
+        if not (match := re.fullmatch(r"\s*(.+?)\s*(<=|>=|==|<|>)\s*([^<>=]+?)\s*", condition)):
+            raise InputError(
+                f'Cannot read the condition "{condition}". Write it like "{columns[0].name} > 5".'
+            )
+        j = place(columns, match[1].strip("`"))
+        value = float(columns[j].encode(match[3].strip("'\"")))
+        just_below = np.nextafter(value, -np.inf)
+        if match[2] in (">", ">=", "=="):
+            lower[j] = max(lower[j], value if match[2] == ">" else just_below)
+        if match[2] in ("<", "<=", "=="):
+            upper[j] = min(upper[j], just_below if match[2] == "<" else value)
+    return lower, upper
+
+
+def probabilities(p: Any) -> Floats:
+    levels = np.asarray(p)
+    if levels.dtype.kind not in "fiu" or not np.all((levels >= 0) & (levels <= 1)):
+        raise InputError(f"A probability is a number from 0 to 1, such as 0.99, and not {p}.")
+    return levels.astype(float)

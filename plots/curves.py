@@ -1,0 +1,131 @@
+"""Estimates of one column."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import along
+from scheffe.estimators.cells import regrid
+from scheffe.estimators.density import Density
+from scheffe.estimators.fit import Fit
+from scheffe.plots.ruler import Ruler
+
+_POINTS = 600
+_MOST_BARS = 30
+_MOST_LABELS = 5
+
+
+class Series(NamedTuple):
+    name: str
+    fit: Fit
+
+
+def seen(mass: Floats, density: Density, rulers: Sequence[Ruler], count: int) -> tuple[list[Floats], Floats]:
+    """Points evenly spread along the rulers, and the masses off the atoms as a density on the rulers' scales."""
+    axes = [ruler.cells(count) for ruler in rulers]
+    for j, axis in enumerate(density.axes):
+        mass = mass * along(axis.wide, j, mass.ndim)
+    mass = regrid(mass, density.axes, axes, density.sloped)
+    for j, (ruler, axis) in enumerate(zip(rulers, axes, strict=True)):
+        mass = mass / along(np.diff(ruler.forward(axis.edges)), j, mass.ndim)
+    return [ruler.drawn(axis.centres) for ruler, axis in zip(rulers, axes, strict=True)], mass
+
+
+def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler) -> None:
+    """Curves with a band of two standard errors, and atoms as stems. A few whole numbers are bars instead."""
+    densities = [each.fit.density for each in series]
+    ruler.label(ax, "x")
+    if (
+        all(d.axes[0].whole for d in densities)
+        and ruler.scale == "linear"
+        and ruler.high - ruler.low <= _MOST_BARS
+    ):
+        _draw_bars(ax, densities, ruler)
+        return
+    tops = []
+    for index, (_, fit) in enumerate(series):
+        (x,), height = seen(fit.density.smooth, fit.density, [ruler], _POINTS)
+        if not height.any():
+            continue
+        held = slice(np.flatnonzero(height)[0], np.flatnonzero(height)[-1] + 1)
+        ax.plot(x[held], height[held], color=f"C{index}", linewidth=1.5)
+        if fit.noise is not None:
+            band = 2 * seen(fit.noise, fit.density, [ruler], _POINTS)[1]
+            ax.fill_between(
+                x, np.maximum(height - band, 0), height + band, color=f"C{index}", alpha=0.2, lw=0
+            )
+        tops.append(height.max())
+    ax.set_ylim(0, 1.12 * max(tops, default=1))
+    ax.set_ylabel(f"density{ruler.unit}")
+    ax.yaxis.set_visible(bool(tops))
+    if any(density.atoms() for density in densities):
+        _draw_atoms(ax.twinx(), densities, ruler)  # type: ignore[arg-type, unused-ignore]
+
+
+def _draw_bars(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
+    values = np.arange(np.ceil(ruler.low), np.floor(ruler.high) + 1)
+    unit = np.diff(ruler.drawn(np.array([0.0, 1.0])))[0]
+    width = 0.8 * unit / len(densities)
+    for index, density in enumerate(densities):
+        shares = density.cdf(values[:, None]) - density.cdf(values[:, None] - 1)
+        ax.bar(ruler.drawn(values) + (index + 0.5) * width - 0.4 * unit, shares, width, color=f"C{index}")
+    ax.set_xlim(*ruler.drawn(values[[0, -1]] + [-0.7, 0.7]))
+    if not ruler.column.temporal:
+        ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+    ax.set_ylabel("probability")
+
+
+def _draw_atoms(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
+    atoms = [
+        (mass, x, index)
+        for index, density in enumerate(densities)
+        for x, mass in density.atoms().items()
+        if ruler.low <= x <= ruler.high
+    ]
+    top = 1.2 * max((mass for mass, _, _ in atoms), default=1)
+    labelled: list[tuple[float, float]] = []
+    span = np.diff(ruler.forward(np.array([ruler.low, ruler.high])))[0]
+    for mass, x, index in sorted(atoms, reverse=True):
+        at, colour = ruler.drawn(np.array([x, x])), "C3" if len(densities) == 1 else f"C{index}"
+        ax.plot(at, [0, mass], color=colour, linewidth=1.2, marker="o", markevery=[1], markersize=4)
+        across = float(np.diff(ruler.forward(np.array([ruler.low, x])))[0] / span)
+        if len(labelled) < _MOST_LABELS:
+            height = mass / top + 0.015
+            while any(abs(across - u) < 0.17 and abs(height - v) < 0.05 for u, v in labelled):
+                height += 0.01
+            labelled.append((across, height))
+            text = f" {100 * mass:.3g}% at {ruler.column.text(x)} "
+            side = "right" if across > 0.8 else "left"
+            ax.text(at[0], height * top, text, color=colour, ha=side, va="bottom", fontsize="small")
+    ax.set_ylim(0, top)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylabel("probability of an atom")
+
+
+def draw_probabilities(ax: Axes, series: Sequence[Series], ruler: Ruler, survival: bool) -> None:
+    """The cdf, or the chance of exceeding each value on a log scale, down to the last row."""
+    x = ruler.cells(4 * _POINTS).edges
+    for index, (_, fit) in enumerate(series):
+        shares = fit.density.sf(x[:, None]) if survival else fit.density.cdf(x[:, None])
+        ax.plot(
+            ruler.drawn(x), np.where(shares > 0, shares, np.nan) if survival else shares, color=f"C{index}"
+        )
+    ruler.label(ax, "x")
+    ax.set_ylabel("chance of a greater value" if survival else "chance of this value or less")
+    ax.grid(alpha=0.3)
+    if survival:
+        ax.set_yscale("log")
+        ax.set_ylim(0.5 / max(int(each.fit.counts.sum()) for each in series), 1.3)
+
+
+def add_legend(ax: Axes, series: Sequence[Series], title: str | None) -> None:
+    handles = [Line2D([], [], color=f"C{index}") for index in range(len(series))]
+    legend = ax.legend(handles, ["-"] * len(series), title=title, frameon=False, fontsize="small")
+    # Given at the start, a name that begins with "_" would be left out.
+    for text, each in zip(legend.get_texts(), series, strict=True):
+        text.set_text(each.name)

@@ -1,0 +1,106 @@
+"""A result as the files of a Zarr store, and back."""
+
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.core.buffer import cpu
+from zarr.storage import MemoryStore
+
+from scheffe.estimators.errors import InputError
+from scheffe.storage import layout, state
+from scheffe.storage.folder import INDEX, Folder, Incomplete
+from scheffe.storage.layout import Variable
+from scheffe.storage.result import Result
+
+_CHUNK_BYTES = 2**23
+_COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
+
+
+def write_result(result: Result, path: object) -> None:
+    """Write a store, in place of an earlier one if there is one."""
+    record, hidden = state.pack(result)
+    coordinates = layout.coordinates(result)
+    # xarray splits this attribute at spaces, so it can only list names without them.
+    edges = [
+        name for name, each in coordinates.items() if (name,) != each.dimensions and len(name.split()) == 1
+    ]
+    attributes = layout.attributes(result) | ({"coordinates": " ".join(edges)} if edges else {})
+    arrays = coordinates | layout.variables(result) | hidden
+    Folder(path).replace(encode(arrays, {"": attributes, "state": record}))
+
+
+def read_result(path: object) -> Result:
+    """A whole result, or an error."""
+    root = decode(path)
+    attributes = root.attrs.asdict()
+    return state.unpack(root["state"].attrs.asdict(), attributes, lambda key: np.asarray(root[key][...]))
+
+
+def encode(arrays: dict[str, Variable], attributes: dict[str, dict[str, Any]]) -> dict[str, bytes]:
+    """The files of a store in Zarr format 2, the one that xarray opens with no warning.
+
+    `attributes` is by group. The group `state` also gets each chunk's checksum.
+    """
+    held: dict[str, Any] = {}
+    store = MemoryStore(held)
+    root = zarr.create_group(store, zarr_format=2, attributes=attributes[""])
+    groups = {name: root.create_group(name, attributes=own) for name, own in attributes.items() if name}
+    for key, (dimensions, data, own) in arrays.items():
+        rows = max(_CHUNK_BYTES // max(data[:1].nbytes, 1), 1) if data.ndim else 0
+        array = root.create_array(
+            key,
+            shape=data.shape,
+            dtype=str if data.dtype == object else data.dtype,
+            chunks=(min(rows, len(data)), *data.shape[1:]) if data.ndim else (),
+            compressors=_COMPRESSOR,
+            # xarray would read any fill value as a missing one.
+            fill_value=None,
+            attributes={"_ARRAY_DIMENSIONS": dimensions, **own},
+            config={"write_empty_chunks": True},
+        )
+        array[...] = data
+    chunks = {key: value for key, value in held.items() if not key.rpartition("/")[2].startswith(".")}
+    groups["state"].attrs["checksums"] = {
+        key: zlib.crc32(value.as_buffer_like()) for key, value in chunks.items()
+    }
+    zarr.consolidate_metadata(store, zarr_format=2)
+    return {key: value.to_bytes() for key, value in held.items()}
+
+
+def decode(path: object) -> Any:
+    """The root group of a store, read whole into memory and checked."""
+    folder = Folder(path)
+    # A replace can slip in between two reads, which the checksums show. The next try sees the new store.
+    for last in (False, False, True):
+        try:
+            files = _checked_files(folder)
+            break
+        except Incomplete:
+            if last:
+                raise
+    store = MemoryStore({key: cpu.Buffer.from_bytes(value) for key, value in files.items()}, read_only=True)
+    return zarr.open_group(store, mode="r", zarr_format=2, use_consolidated=True)
+
+
+def _checked_files(folder: Folder) -> dict[str, bytes]:
+    read = folder.reader()
+    index = read(INDEX)
+    try:
+        metadata = json.loads(index)["metadata"]
+        version, checksums = metadata[".zattrs"]["format_version"], metadata["state/.zattrs"]["checksums"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} is not a scheffe store, or its index is damaged.") from None
+    if version != layout.FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has store format {version}, from a later scheffe. Upgrade scheffe to read it."
+        )
+    files = {key: read(key) for key in checksums}
+    for key, content in files.items():
+        if zlib.crc32(content) != checksums[key]:
+            raise Incomplete(folder, f"{key} is damaged")
+    return (
+        files | {INDEX: index} | {key: json.dumps(metadata[key]).encode() for key in (".zgroup", ".zattrs")}
+    )
