@@ -14,7 +14,7 @@ from scheffe.estimators.axis import Axis, distinct_edges
 from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
 
-_HEAVY = 12
+_HEAVY = 20
 """A tail is heavy if the middle 99% of the rows span this many interquartile ranges."""
 
 

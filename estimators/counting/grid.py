@@ -92,7 +92,7 @@ def lay_grid(survey: Survey, screen: Screen) -> Grid:
             survey.greatest[filled, j] + 0.0,
             (screen.lower[j], screen.upper[j]),
             survey.rate,
-            bool(survey.whole[j]) and largest < 2**50,
+            bool(survey.whole[j] and largest < 2**50),
         )
         axis, spread = _lay_axis(column, budget)
         axes.append(axis)
