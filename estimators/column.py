@@ -242,7 +242,7 @@ def _instant(value: Any, zone: str | None) -> int:
     if not isinstance(value, date):
         raise TypeError(value)
     fields = (*value.timetuple()[:6], getattr(value, "microsecond", 0))
-    wall = datetime(*fields)  # type: ignore[arg-type]
+    wall = datetime(*fields)
     offset = value.utcoffset() if isinstance(value, datetime) else None
     if offset is None and zone is not None:
         offset = _zone(zone).utcoffset(wall)

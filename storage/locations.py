@@ -17,7 +17,10 @@ def redact(text: str) -> str:
     >>> redact("https://ann:secret@example.org/a.csv?token=1")
     'https://example.org/a.csv'
     """
-    text = re.sub(r"(?<=://)(?:[^/\s]*|[^/\s:@]*:(?!\d+/|:)\S*?)@", "", text)
+    # In Azure's URLs, what comes before the @ is the container.
+    text = re.sub(
+        r"(?<=://)(?<!abfs://)(?<!abfss://)(?:[^/\s]*|[^/\s:@]*:(?!\d+/|:)[^\s@]*@?[^/\s]*)@", "", text
+    )
     return re.sub(r"(://[^?\n]*)\?[^\s=]*=[^\s'\"]*|((?:https?)://[^?\n]*)\?[^\s'\"]*", r"\1\2", text)
 
 

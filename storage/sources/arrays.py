@@ -30,7 +30,7 @@ class Held:
     def __reduce__(self) -> tuple[type["Held"], tuple[Mapping[str, Any]]]:
         # Pickling a slice of an Arrow array would send the whole array.
         columns = {
-            name: each if isinstance(each, np.ndarray) else pa.chunked_array([pa.concat_arrays(each.chunks)])
+            name: pa.chunked_array([pa.concat_arrays(each.chunks)]) if getattr(each, "chunks", None) else each
             for name, each in self.columns.items()
         }
         return Held, (columns,)
@@ -71,18 +71,13 @@ def arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
 def array_table(array: Any, title: str) -> Table:
     """A NumPy or Dask array of shape (n,) or (n, d), or of records."""
     columns = {name: array[index] for name, index in array_fields(array.shape, array.dtype).items()}
-    return columns_table(columns, title, array=not array.dtype.names)
-
-
-def columns_table(columns: Mapping[str, Any], title: str, array: bool = False) -> Table:
-    """One-dimensional NumPy or Dask arrays of one length."""
-    rows = next(iter(columns.values())).shape[0]
     types = {name: arrow_type(each.dtype) for name, each in columns.items()}
 
     def split(names: tuple[str, ...]) -> list[Block]:
         return column_blocks({name: columns[name] for name in names})
 
-    return Table(title, types, None if math.isnan(rows) else rows, split, array)
+    rows = None if math.isnan(array.shape[0]) else array.shape[0]
+    return Table(title, types, rows, split, array=not array.dtype.names)
 
 
 def column_blocks(columns: Mapping[str, Any]) -> list[Block]:

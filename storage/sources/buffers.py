@@ -25,7 +25,7 @@ def from_numpy(values: NDArray[Any]) -> pa.Array:
     dtype = values.dtype.newbyteorder("=") if values.itemsize <= 8 else np.dtype(np.float64)
     if letter in "Mm":
         missing = missing | np.isnat(values)
-        unit = np.datetime_data(dtype)[0]
+        unit = np.datetime_data(dtype.str)[0]
         if letter == "M" and unit in ("Y", "M", "W", "D"):
             return _assemble(pa.date32(), values.astype("M8[D]").astype(np.int32), missing)
         dtype = np.dtype(f"{letter}8[{unit if unit in TICKS else 's'}]")

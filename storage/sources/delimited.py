@@ -1,32 +1,40 @@
 """CSV files, each streamed by one task, since a split at a line break could fall inside quotes."""
 
+import re
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage.sources.buffers import from_numpy, from_texts, true, valid
+from scheffe.storage.sources.fields import Dialect, read_fields
 from scheffe.storage.sources.files import File
-from scheffe.storage.sources.header import HEAD_BYTES, Layout, find_decimal, find_layout, wrong_encoding
+from scheffe.storage.sources.filters import Junction, comparisons
+from scheffe.storage.sources.header import Layout, find_decimal, find_layout
 from scheffe.storage.sources.request import Request
-from scheffe.storage.sources.spelling import spelled_type
+from scheffe.storage.sources.spelling import spelled_type, tidy
 from scheffe.storage.sources.table import Batch, Block, Table
+
+_TOTAL = "^ *(grand |sub)?(totals?|sum):? *$"
 
 
 @dataclass(frozen=True)
-class _Dialect:
-    delimiter: str
-    encoding: str | None
-    skip: int
-    width: int
+class _Selection:
+    fields: Mapping[str, int]
+    witnesses: list[int]
+    """Other columns, which tell an empty row from a row of missing values."""
+    nullable: frozenset[str]
+    """Columns of numbers or times that a filter tests for null: in these, NA is null and not a word."""
+    first_name: str | None
+    """The first column's name, unless a filter already chooses rows by it."""
 
 
-def csv_table(file: File, request: Request, wanted: Sequence[str]) -> Table | None:
+def csv_table(file: File, request: Request, where: Junction, wanted: Sequence[str]) -> Table | None:
     """The table that a file's first lines describe, or None if the file is empty."""
     if request.decimal not in (None, ".", ","):
         raise InputError(f'The decimal option must be "." or ",", not "{request.decimal}".')
@@ -34,94 +42,79 @@ def csv_table(file: File, request: Request, wanted: Sequence[str]) -> Table | No
     if layout is None:
         return None
     indices = {name: index for index, name in enumerate(layout.names) if name}
-    indices |= {name: found[0] for name in wanted if (found := layout.find(name))}
+    for name in wanted:
+        if name not in indices and (found := layout.find(name)):
+            indices = {each: index for each, index in indices.items() if index != found[0] or each in wanted}
+            indices[name] = found[0]
     examined = indices if request.columns is None else [name for name in wanted if name in indices]
-    types = dict.fromkeys(indices, pa.string())
-    types |= {name: spelled_type(layout.values(indices[name])) for name in examined}
-    numeric = [indices[name] for name in examined if name != request.by and types[name] != pa.string()]
-    dialect = _Dialect(layout.delimiter, request.encoding, layout.skip, len(layout.names))
+    samples = {name: layout.values(indices[name]) for name in examined}
+    typed = [name for name, texts in samples.items() if spelled_type(texts) != pa.string()]
+    decimal = request.decimal or find_decimal(layout, [indices[name] for name in typed if name != request.by])
+    types = dict.fromkeys(indices, pa.string()) | {
+        name: spelled_type(samples[name], decimal) for name in typed
+    }
+    dialect = Dialect(layout.delimiter, request.encoding, layout.skip, len(layout.names))
+    tests = list(comparisons(where))
+    nullable = frozenset(each.column for each in tests if "null" in each.operator and each.column in typed)
+    first_name = None if any(indices.get(each.column) == 0 for each in tests) else layout.names[0]
+    doubled = (
+        [name for name in indices if len(layout.find(name)) > 1] if len(indices) < len(layout.names) else []
+    )
+    full, empty = _full_columns(layout), layout.whole and not layout.rows
 
     def split(names: tuple[str, ...]) -> list[Block]:
-        if twice := [name for name in names if len(layout.find(name)) > 1]:
+        if twice := [name for name in names if name in doubled]:
             raise InputError(f'Two columns are named "{twice[0]}". Rename one.')
         fields = {name: indices[name] for name in names}
-        read = partial(_read, file, dialect, fields, _witnesses(layout, list(fields.values())))
-        return [] if empty else [Block(read)]
+        others = [index for index in full if index not in fields.values()][:1] or range(dialect.width)
+        witnesses = [index for index in others if index not in fields.values()]
+        selection = _Selection(fields, witnesses, nullable, first_name)
+        return [] if empty else [Block(partial(_read, file, dialect, selection))]
 
-    empty = not layout.rows and file.listed.size < HEAD_BYTES // 1000
-    decimal = request.decimal or find_decimal(layout, numeric)
     return Table(file.listed.path, types, None, split, textual=True, decimal=decimal)
 
 
-def _witnesses(layout: Layout, indices: list[int]) -> list[int]:
-    """Columns that tell an empty row from a row of missing values: one that is always filled, or else all."""
-    others = [index for index in range(len(layout.names)) if index not in indices]
-    filled = (index for index in others if all(row[index : index + 1] != [""] for row in layout.rows))
-    return [index] if (index := next(filled, None)) is not None else others
+def _full_columns(layout: Layout) -> list[int]:
+    """The columns that are filled in all the first rows."""
+    return [index for index, fields in enumerate(zip(*layout.rows, strict=False)) if all(fields)]
 
 
-def _read(
-    file: File, dialect: _Dialect, fields: Mapping[str, int], witnesses: list[int]
-) -> Generator[Batch, None, None]:
-    ragged: list[pyarrow.csv.InvalidRow] = []
+def _read(file: File, dialect: Dialect, selection: _Selection) -> Generator[Batch, None, None]:
+    texts = list(selection.fields.values())
+    first = pa.nulls(0, pa.binary())
+    with closing(read_fields(file, dialect, texts, [0, *selection.witnesses])) as batches:
+        for batch in batches:
+            columns = {name: _trim(batch[index]) for name, index in selection.fields.items()}
+            if all(array.null_count for array in columns.values()):
+                others = [_trim(batch[index].view(pa.string())) for index in selection.witnesses]
+                filled = np.any([valid(each) for each in (*columns.values(), *others)], axis=0)
+                if dialect.width == 1:
+                    # With one column, "" is how a missing value is written.
+                    filled |= ~valid(batch[0])
+                columns = {name: array.filter(from_numpy(filled)) for name, array in columns.items()}
+            first = batch[0] if batch[0].null_count < len(batch[0]) else first
+            yield {name: tidy(each) if name in selection.nullable else each for name, each in columns.items()}
+    if selection.first_name is not None and len(first):
+        _refuse_total(first.drop_null().view(pa.binary()), selection.first_name)
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f" \t\x1a{dialect.delimiter}"):
-            return "skip"
-        ragged.append(row)
-        return "error"
 
-    types = {str(index): pa.binary() for index in witnesses} | {
-        str(index): pa.string() for index in fields.values()
-    }
-    names = [str(index) for index in range(dialect.width)]
-    options = (
-        pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=HEAD_BYTES,
-            skip_rows=dialect.skip,
-            column_names=names,
-            encoding=dialect.encoding or "utf8",
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=judge
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[""], strings_can_be_null=True
-        ),
-    )
-    try:
-        with file.decompressed() as stream, pyarrow.csv.open_csv(stream, *options) as reader:
-            for batch in reader:
-                columns = {name: _trim(batch.column(str(index))) for name, index in fields.items()}
-                if dialect.width > 1 and all(array.null_count for array in columns.values()):
-                    others = [_trim(batch.column(str(index)).view(pa.string())) for index in witnesses]
-                    filled = from_numpy(
-                        np.any([valid(each) for each in (*columns.values(), *others)], axis=0)
-                    )
-                    columns = {name: array.filter(filled) for name, array in columns.items()}
-                yield columns
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        if ragged:
-            row = ragged[0]
-            raise InputError(
-                f"Row {row.number} has {row.actual_columns} fields, not {row.expected_columns}: "
-                f'"{row.text[:80]}". Correct the row, or set the delimiter or skip_rows option.'
-            ) from None
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise wrong_encoding(dialect.encoding) from None
-        if "straddl" in str(error):
-            raise InputError(
-                f"A row is longer than {HEAD_BYTES:,} bytes. Look for a quote left open."
-            ) from None
-        raise
+def _refuse_total(first: pa.Array, name: str) -> None:
+    """A spreadsheet's last row of sums would pass for one large value."""
+    word = first[-1].as_py().decode(errors="replace")
+    if re.match(_TOTAL, word, re.IGNORECASE) and true(pc.equal(first, first[-1])).sum() == 1:
+        raise InputError(
+            f'Its last row, "{word}", looks like a sum of the others. Delete it, or choose the rows with a '
+            f"filter such as \"`{name}` != '{word.strip()}'\"."
+        )
 
 
 def _trim(texts: pa.Array) -> pa.Array:
-    """Fields without their stray spaces. One that held nothing else is null."""
-    trimmed = pc.ascii_trim_whitespace(texts)
-    if pc.sum(pc.binary_length(trimmed)) == pc.sum(pc.binary_length(texts)):
+    """Fields without stray spaces, or the quotes that those hid. One that held nothing else is null."""
+    data = texts.buffers()[2]
+    if data is None or np.frombuffer(data, np.uint8).min(initial=255) > ord(" "):
         return texts
-    trimmed = pc.replace_substring_regex(trimmed, '^"(.*)"$', r"\1")
-    blank = true(pc.equal(trimmed, from_texts([""])[0]))
-    return pc.if_else(from_numpy(blank), pa.nulls(1, pa.string())[0], trimmed)
+    trimmed = pc.ascii_trim_whitespace(texts)
+    if true(pc.starts_with(trimmed, '"')).any():
+        trimmed = pc.ascii_trim_whitespace(pc.replace_substring_regex(texts, r'^ +"(.*)" *$', r"\1"))
+    blank = pc.equal(trimmed, from_texts([""])[0])
+    return pc.if_else(blank, pa.nulls(1, pa.string())[0], trimmed) if true(blank).any() else trimmed

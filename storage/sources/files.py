@@ -1,5 +1,6 @@
 """One file of a source: its identity, its bytes, and the errors of reading it."""
 
+import io
 import lzma
 import os
 import traceback
@@ -26,6 +27,7 @@ _ARROW_CODECS = {
     ".lz4": "lz4",
 }
 COMPRESSED = (*_ARROW_CODECS, ".xz", ".zip")
+ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
 _STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "last_modified", "updated", "created")
 _DAMAGE = (
     pa.ArrowInvalid,
@@ -58,22 +60,46 @@ class File:
     """Within the file system. It may hold credentials."""
 
     @property
+    def is_zarr(self) -> bool:
+        """Whether it is the root metadata of a Zarr store, for which it stands."""
+        return self.path.rpartition("/")[2] in ZARR_ROOTS
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return self.listed.path.rpartition("/")[0] if self.is_zarr else self.listed.path
+
+    @property
     def suffixes(self) -> list[str]:
         """Of its name, in lower case."""
         return PurePosixPath(self.listed.path.split("::")[0].lower()).suffixes
 
-    def open(self) -> Any:
-        """Its bytes as they are stored, in a file that can seek."""
+    def open(self, in_order: bool = False) -> Any:
+        """Its bytes as they are stored, in a file that can seek unless it will be read `in_order`."""
         if is_local(self.filesystem):
             return pa.OSFile(self.path)
-        return self.filesystem.open(self.path, "rb")
+        web = self.path.startswith(("http://", "https://"))
+        if in_order:
+            return self.filesystem.open(self.path, "rb", block_size=0 if web else 1 << 23)
+        if web and not self._serves_ranges():
+            return io.BytesIO(self.filesystem.cat_file(self.path))
+        return self.filesystem.open(self.path, "rb", cache_type="none")
+
+    def _serves_ranges(self) -> bool:
+        with self.filesystem.open(self.path, "rb", cache_type="none") as stream:
+            try:
+                stream.seek(1)
+                stream.read(1)
+            except ValueError:
+                return False
+        return True
 
     @contextmanager
     def decompressed(self) -> Iterator[Any]:
         """A stream of its bytes, after the compression that its name states."""
         suffix = "".join(self.suffixes[-1:])
         with ExitStack() as stack:
-            stream = stack.enter_context(self.open())
+            stream = stack.enter_context(self.open(in_order=suffix != ".zip"))
             if suffix in _ARROW_CODECS:
                 stream = stack.enter_context(pa.CompressedInputStream(stream, _ARROW_CODECS[suffix]))
             elif suffix == ".xz":
@@ -110,6 +136,15 @@ def identify(
     return SourceFile(name, int(info.get("size") or 0), stamp)
 
 
+def read_fully(stream: Any, size: int) -> bytes:
+    """The next `size` bytes, or all that are left. One read of a network stream may give fewer."""
+    parts = []
+    while size > 0 and (part := stream.read(size)):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
+
+
 @contextmanager
 def reading(title: str) -> Iterator[None]:
     """Name the file in errors. Faults of the file are input errors; those that may pass stay OSErrors."""
@@ -117,22 +152,29 @@ def reading(title: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(str(error) if title in str(error) else f"{title}: {error}") from None
-    except FileNotFoundError:
-        raise InputError(f"No such file or folder: {title}") from None
-    except PermissionError:
-        raise InputError(
-            f"Permission to read {title} is denied. Check its mode, or the credentials."
-        ) from None
-    except MemoryError:
-        raise
     except Exception as error:
+        # Over HTTP, fsspec reports any failure as a missing file, with the true one as its cause.
+        cause = error.__cause__ if type(error.__cause__).__module__.startswith("aiohttp") else error
+        status = getattr(cause, "status", None)
+        if status in (404, 410) or isinstance(cause, FileNotFoundError | NotADirectoryError):
+            raise InputError(f"No such file or folder: {title}") from None
+        if (
+            status in (401, 403)
+            or isinstance(cause, PermissionError)
+            or "Credentials" in type(cause).__name__
+        ):
+            raise InputError(
+                f"Permission to read {title} is denied. Check its mode, or the credentials."
+            ) from None
         # Arrow reports corrupt data as an OSError of its own, with no error number.
         from_arrow = "pyarrow" in traceback.extract_tb(error.__traceback__)[-1].filename
         if isinstance(error, _DAMAGE) or (type(error) is OSError and error.errno is None and from_arrow):
             reason = redact(" ".join(str(error).split()))[:300]
             raise InputError(f"{title} is damaged, cut short or not what its name says ({reason}).") from None
-        if type(error).__module__.partition(".")[0] in ("aiohttp", "botocore", "aiobotocore", "fsspec") or (
-            isinstance(error, OSError) and redact(str(error)) != str(error)
-        ):
-            raise OSError(f"Cannot read {title}: {redact(str(error))}") from None
+        if _is_remote(cause) or (isinstance(cause, OSError) and redact(str(cause)) != str(cause)):
+            raise OSError(f"Cannot read {title}: {redact(str(cause))}") from None
         raise
+
+
+def _is_remote(error: BaseException | None) -> bool:
+    return type(error).__module__.partition(".")[0] in ("aiohttp", "botocore", "aiobotocore", "fsspec")

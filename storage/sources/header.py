@@ -3,19 +3,26 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
+from operator import itemgetter
+
+import pyarrow as pa
 
 from scheffe.estimators.errors import InputError
-from scheffe.storage.sources.files import File
+from scheffe.storage.sources.files import File, read_fully
 from scheffe.storage.sources.request import Request
-from scheffe.storage.sources.spelling import ambiguous, decimal_marks, is_number, present
+from scheffe.storage.sources.spelling import ambiguous, decimal_marks, is_number, present, spelled_type
 
 HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 1000
+_TITLE_ROWS = 100
 _ONE_COLUMN = "\x1f"
 """A delimiter that no file has, under which 1,5 is one field."""
+
+Merit = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,10 @@ class Layout:
     skip: int
     """The lines before the first row of values."""
     rows: list[list[str]]
+    headless: bool
+    """Whether the first row is all numbers, so that the columns are named as an array's are."""
+    whole: bool = False
+    """Whether the file ends within the bytes that were looked at."""
 
     def find(self, name: str) -> list[int]:
         """The columns of this name or, failing that, of this name in another letter case."""
@@ -41,7 +52,7 @@ class Layout:
 def find_layout(file: File, request: Request, wanted: Sequence[str]) -> Layout | None:
     """The layout whose header is the first row that holds the wanted columns. None for an empty file."""
     with file.decompressed() as stream:
-        head = stream.read(HEAD_BYTES)
+        head = read_fully(stream, HEAD_BYTES)
     whole = len(head) < HEAD_BYTES
     try:
         text = codecs.getincrementaldecoder(request.encoding or "utf-8")().decode(head, whole)
@@ -49,7 +60,7 @@ def find_layout(file: File, request: Request, wanted: Sequence[str]) -> Layout |
         raise InputError(f'There is no encoding "{request.encoding}". Try utf-8, cp1252 or utf-16.') from None
     except UnicodeError:
         raise wrong_encoding(request.encoding) from None
-    if "\0" in text[:1000]:
+    if "\0" in text[:16]:
         raise wrong_encoding(request.encoding)
     skip = request.skip_rows or 0
     lines = list(islice(io.StringIO(text.removeprefix("\ufeff"), newline=""), skip, skip + 2 * _HEAD_ROWS))
@@ -57,24 +68,44 @@ def find_layout(file: File, request: Request, wanted: Sequence[str]) -> Layout |
         return None
     if not whole and len(lines) < 2 * _HEAD_ROWS:
         del lines[-1:]
-    delimiters = [_delimiter(request.delimiter)] if request.delimiter else [",", ";", "\t", "|", _ONE_COLUMN]
-    found = [each for delimiter in delimiters if (each := _best(lines, delimiter, wanted, skip))]
+    delimiters = [_delimiter(request.delimiter)] if request.delimiter else [",", _ONE_COLUMN, ";", "\t", "|"]
+    found = [each for delimiter in delimiters if (each := _layout(lines, delimiter, wanted, skip))]
     if not found or (not whole and len(lines) < 2):
         raise InputError(f"No header and row fit in its first {HEAD_BYTES:,} bytes. Is it a CSV file?")
-    return max(found, key=lambda each: each[0])[1]
+    layout = max(found, key=itemgetter(0))[1]
+    if request.columns is None:
+        _check_header(layout, wanted)
+    return replace(layout, whole=whole and len(lines) < 2 * _HEAD_ROWS)
+
+
+def _check_header(layout: Layout, wanted: Sequence[str]) -> None:
+    """With no name to look for, a title or a row of values could pass for the header."""
+    if len(layout.names) > 1 and (layout.headless or any(map(layout.find, wanted))):
+        return
+    name, values = layout.names[0], layout.values(0)
+    if layout.headless or any(map(is_number, layout.names)):
+        remedy = 'name the column "x"' if layout.headless else "add a header"
+        first = layout.rows[0][0] if layout.headless else next(filter(is_number, layout.names))
+        raise InputError(
+            f'"{first}" in its first row may be a header or a value. If it is a header, name the column. '
+            f"If not, {remedy}."
+        )
+    if len(layout.names) == 1 and values and spelled_type(values[:1]) == pa.string() != spelled_type(values):
+        raise InputError(
+            f'Column "{name}" starts with "{values[0][:80]}", which is not a number. If the header is further '
+            "down, name the column or set the skip_rows option."
+        )
 
 
 def find_decimal(layout: Layout, indices: Sequence[int]) -> str | None:
     """The decimal mark that the wanted columns prove or, failing that, the others."""
     for columns in (indices, range(len(layout.names))[:100]):
         if marks := decimal_marks({text for index in columns for text in layout.values(index)}):
-            return (
-                marks.pop()
-                if len(marks) == 1
-                else "."
-                if columns is indices and layout.delimiter == ","
-                else None
-            )
+            if len(marks) == 1:
+                return marks.pop()
+            if columns is indices:
+                # Both are in use: take the delimiter's usual one, and let the reader name the odd value.
+                return "," if layout.delimiter == ";" else "."
     if layout.delimiter == ";":
         # Where the semicolon is the delimiter, 1.234 is as often a thousand as it is one.
         for index in indices:
@@ -91,37 +122,49 @@ def wrong_encoding(encoding: str | None) -> InputError:
     )
 
 
-def _best(
+def _layout(
     lines: list[str], delimiter: str, wanted: Sequence[str], skip: int
-) -> tuple[tuple[int, ...], Layout] | None:
-    """The best header under one delimiter, and its merit."""
-    rows = list(islice(_rows(lines, delimiter), _HEAD_ROWS))
-    folded = set(map(_fold, wanted))
-    best: tuple[tuple[int, ...], int] | None = None
-    for index, (_, row) in enumerate(rows):
-        held = len(folded.intersection(map(_fold, row)))
-        if index >= 50 and not held:
-            continue
-        below = [each for _, each in rows[index + 1 : index + 11]]
-        fitting = sum(len(each) >= len(row) and not any(each[len(row) :]) for each in below)
-        # A title that a spreadsheet padded with delimiters has one field filled.
-        filled = min(sum(map(bool, row)), 2)
-        merit = (held, 2 * fitting >= len(below) and (bool(below) or index == 0), filled)
-        if best is None or merit > best[0]:
-            best = merit, index
-        if merit == (len(folded), True, 2):
-            break
-    if best is None:
+) -> tuple[Merit, Layout] | None:
+    """The layout under one delimiter, and its merit beside those of other delimiters."""
+    numbered = list(islice(_rows(lines, delimiter), _HEAD_ROWS))
+    if not numbered:
         return None
-    (line, names), body = rows[best[1]], [row for _, row in rows[best[1] + 1 :]]
-    numeric = all(is_number(name) for name in present(names)) and bool(present(names))
-    if numeric and not best[0][0]:
-        names = ["x"] if len(names) == 1 else [f"x{index}" for index in range(len(names))]
-        line, body = rows[best[1] - 1][0] if best[1] else 0, [rows[best[1]][1], *body]
-    elif body and all(len(row) == len(names) + 1 and not row[-1] for row in body):
+    ends, rows = [0, *(line for line, _ in numbered)], [row for _, row in numbered]
+    candidates = _candidates(rows, set(map(_fold, wanted)))
+    (held, fits, _, filled), index = max(candidates, key=itemgetter(0), default=((0, 0, 0, 0), 0))
+    names, start = rows[index], index + 1
+    if headless := not held and bool(present(names)) and all(map(is_number, present(names))):
+        names, start = ["x"] if len(names) == 1 else [f"x{each}" for each in range(len(names))], index
+    body = rows[start:]
+    if body and all(len(row) == len(names) + 1 and not row[-1] for row in body):
         names = [*names, ""]
-    merit = (*best[0], -best[1], len(names))
-    return merit, Layout(delimiter, names, skip + line, body)
+    merit = (held, fits, filled, _share_fitting(names, body), -index, headless, len(names))
+    return merit, Layout(delimiter, names, skip + ends[start], body, headless)
+
+
+def _candidates(rows: list[list[str]], wanted: set[str]) -> Iterator[tuple[Merit, int]]:
+    """The rows that may be the header. It holds the columns asked for, is as wide as the rows below it,
+    has no number, and has more than the one field of a title that a spreadsheet has padded."""
+    among_values = False
+    for index, row in enumerate(rows):
+        held = len(wanted.intersection(map(_fold, row))) if wanted else 0
+        below = rows[index + 1 : index + 11]
+        if not held and (
+            among_values or index >= _TITLE_ROWS or (below and row[0].startswith(("# ", "sep=")))
+        ):
+            continue
+        fits = _share_fitting(row, below) >= 0.5 if below else index == 0
+        merit = (held, fits, not any(map(is_number, row)), min(sum(map(bool, row)), 2))
+        yield merit, index
+        if merit == (len(wanted), True, True, 2):
+            return
+        among_values |= fits and not merit[2] and _share_fitting(row, below[:1]) == 1
+
+
+def _share_fitting(names: list[str], rows: list[list[str]]) -> float:
+    return (
+        sum(len(row) >= len(names) and not any(row[len(names) :]) for row in rows) / len(rows) if rows else 1
+    )
 
 
 def _rows(lines: list[str], delimiter: str) -> Iterable[tuple[int, list[str]]]:
@@ -149,4 +192,4 @@ def _delimiter(option: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()

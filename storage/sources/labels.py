@@ -14,6 +14,8 @@ from scheffe.storage.sources.values import column_of, to_floats
 
 _MOST_KEPT = 1 << 14
 """The most labels carried from chunk to chunk, so that a column of ids takes no more memory than a chunk."""
+_WIDEST_TABLE = 1 << 17
+_NO_TABLE = (0, np.empty(0, dtype=np.int32))
 
 
 @dataclass
@@ -24,9 +26,33 @@ class Vocabulary:
     labels: tuple[Label, ...] = ()
     _codes: dict[Label, int] = field(default_factory=dict)
     _last: tuple[pa.Array, NDArray[np.int32]] | None = None
+    _table: tuple[int, NDArray[np.int32]] = _NO_TABLE
+    """A least value, and the code of each whole number from there; -1 for one not met."""
 
     def encode(self, array: pa.Array) -> NDArray[np.int32]:
         """Each row's index into `labels`."""
+        if pa.types.is_integer(array.type) and not array.null_count and not self.as_text:
+            return self._look_up(array)
+        return self._hash(array)
+
+    def _look_up(self, array: pa.Array) -> NDArray[np.int32]:
+        """Whole numbers in a narrow range index a table, which is much faster than hashing them."""
+        values = to_numpy(array)
+        low, high = int(values.min()), int(values.max())
+        if high - low >= _WIDEST_TABLE or high >= 2**63:
+            return self._hash(array)
+        first, table = self._table
+        if first <= low and high < first + len(table):
+            codes = table.take(np.subtract(values, first, dtype=np.int64, casting="unsafe"))
+            if codes.min() >= 0:
+                return codes
+        codes = self._hash(array)
+        table = np.full(high - low + 1, -1, dtype=np.int32)
+        table[np.subtract(values, low, dtype=np.int64, casting="unsafe")] = codes
+        self._table = low, table
+        return codes
+
+    def _hash(self, array: pa.Array) -> NDArray[np.int32]:
         if pa.types.is_dictionary(array.type) and len(array.dictionary) > _MOST_KEPT:
             array = array.dictionary_decode()
         if array.type == pa.float16():
@@ -34,7 +60,7 @@ class Vocabulary:
         if not pa.types.is_dictionary(array.type):
             array = array.dictionary_encode()
         if len(self._codes) > _MOST_KEPT:
-            self._codes, self.labels, self._last = {}, (), None
+            self._codes, self.labels, self._last, self._table = {}, (), None, _NO_TABLE
         if self._last is None or not self._last[0].equals(array.dictionary):
             self._last = array.dictionary, self._learn(_labels(array.dictionary))
         codes, indices = self._last[1], to_numpy(array.indices)

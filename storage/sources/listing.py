@@ -14,14 +14,13 @@ from fsspec import AbstractFileSystem
 from scheffe.estimators.errors import InputError
 from scheffe.storage.locations import is_local, locate, redact
 from scheffe.storage.sources.buffers import from_numpy, from_texts
-from scheffe.storage.sources.files import COMPRESSED, File, identify, reading
+from scheffe.storage.sources.files import COMPRESSED, ZARR_ROOTS, File, identify, reading
 from scheffe.storage.sources.table import Batch
 
 _FORMATS = {".parquet": "Parquet", ".parq": "Parquet", ".pq": "Parquet", ".npy": "npy"}
 _FORMATS |= dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "CSV")
-_FOREIGN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow")
-_FOREIGN += (".nc", ".h5", ".hdf5", ".npz", ".pkl", ".tar")
-_ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
+_FOREIGN = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow"}
+_FOREIGN |= {".nc", ".h5", ".hdf5", ".npz", ".pkl", ".tar"}
 
 Entries = Mapping[str, Mapping[str, Any]]
 """What a file system says of each path."""
@@ -48,14 +47,14 @@ def list_files(locations: Iterable[str | os.PathLike[str]]) -> list[File]:
 
 def file_format(file: File) -> str:
     """Parquet, CSV, npy or Zarr: by the name or, if that says nothing, by the first bytes."""
-    if file.path.rpartition("/")[2] in _ZARR_ROOTS:
+    if file.is_zarr:
         return "Zarr"
     suffix = _suffix(file.listed.path.split("::")[0])
     if suffix in _FOREIGN:
         raise InputError(f"{suffix} files cannot be read. Save the table as Parquet or CSV.")
     if suffix in _FORMATS:
         return _FORMATS[suffix]
-    with file.open() as stream:
+    with file.open(in_order=True) as stream:
         return {b"PAR1": "Parquet", b"\x93NUM": "npy"}.get(stream.read(4), "CSV")
 
 
@@ -110,7 +109,7 @@ def _expand(filesystem: AbstractFileSystem, path: str) -> Entries:
 
 def _folder(filesystem: AbstractFileSystem, path: str, required: bool = True) -> Entries:
     """A folder's data files, without the markers, checksums and notes that lie among them."""
-    for name in _ZARR_ROOTS:
+    for name in ZARR_ROOTS:
         if filesystem.isfile(f"{path}/{name}"):
             return {f"{path}/{name}": {}}
     found = _walk(filesystem, path)

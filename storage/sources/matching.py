@@ -60,7 +60,7 @@ def _compare(comparison: Comparison, array: pa.Array, decimal: str | None) -> Fl
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if comparison.operator not in _OPERATORS:
-        return _missing(array) == (comparison.operator == "null")
+        return _missing(array) if comparison.operator == "null" else ~_missing(array)
     if pa.types.is_null(array.type):
         return np.zeros(len(array), dtype=bool)
     column = _meaning(comparison, array) if is_text(array.type) else column_of(comparison.column, array.type)

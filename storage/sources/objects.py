@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from scheffe.estimators.errors import InputError
-from scheffe.storage.sources.arrays import Held, array_table, arrow_type, column_blocks, held_blocks
+from scheffe.storage.sources.arrays import Held, array_table, held_blocks
 from scheffe.storage.sources.buffers import from_numpy
+from scheffe.storage.sources.stored import zarr_table
 from scheffe.storage.sources.table import Block, Reader, Table
+from scheffe.storage.sources.variables import xarray_table
 
 
 def object_table(source: Any) -> Table:
@@ -25,8 +27,6 @@ def object_table(source: Any) -> Table:
     if "polars" in library:
         return _polars(source)
     if "zarr" in library:
-        from scheffe.storage.sources.stored import zarr_table
-
         return zarr_table(source, "the Zarr store")
     if isinstance(source, Mapping):
         return _arrow({str(name): _column(values) for name, values in source.items()})
@@ -42,47 +42,6 @@ def object_table(source: Any) -> Table:
     raise InputError(
         f"Cannot read a source of type {type(source).__name__}. Give a path or URL, a list of them, "
         "an array, or an Arrow, pandas, Polars, Dask or xarray table."
-    )
-
-
-def xarray_table(source: Any, title: str) -> Table:
-    """Variables and coordinates as columns, with a row for each cell of the dimensions that they span."""
-    single = not hasattr(source, "data_vars")
-    if single and source.name is None and source.ndim == 2:
-        return array_table(source.data, title)
-    if single:
-        name = "x" if source.name is None else source.name
-        source = source.drop_vars(name, errors="ignore").to_dataset(name=name)
-    variables = {str(name): each for name, each in source.variables.items()}
-
-    def split(names: tuple[str, ...]) -> list[Block]:
-        spanned = {dimension for name in names for dimension in variables[name].dims}
-        widest = max((variables[name] for name in names), key=lambda each: each.ndim)
-        if spanned != set(widest.dims):
-            raise InputError(f"The variables {', '.join(names)} do not lie on the same dimensions.")
-        chunks = next((variables[name].chunksizes for name in names if variables[name].chunks), None)
-        flat = {}
-        for name in names:
-            variable = variables[name]
-            if chunks is not None:
-                variable = variable.to_base_variable().chunk(
-                    {d: chunks[d] for d in variable.dims if d in chunks}
-                )
-            data = variable.set_dims(dict(widest.sizes)).data
-            flat[name] = (data if chunks is not None else np.asanyarray(data)).reshape(-1)
-        return column_blocks(flat)
-
-    types = {
-        name: arrow_type(each.dtype if isinstance(each.dtype, np.dtype) else np.dtype(object))
-        for name, each in variables.items()
-    }
-    sizes = {each.size for each in variables.values()}
-    return Table(
-        title,
-        types,
-        sizes.pop() if len(sizes) == 1 else None,
-        split,
-        secondary=frozenset(map(str, source.coords)),
     )
 
 

@@ -8,12 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scheffe.estimators.errors import InputError
+from scheffe.storage.locations import is_local
 from scheffe.storage.sources.buffers import from_numpy, from_texts, is_text
 from scheffe.storage.sources.files import File
 from scheffe.storage.sources.filters import Comparison, Junction
 from scheffe.storage.sources.matching import may_lie_between, may_match
 from scheffe.storage.sources.table import CHUNK_ROWS, PARTITION_ROWS, Batch, Block, Table
 from scheffe.storage.sources.values import value_type
+
+_PHYSICAL = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}
 
 
 def parquet_table(file: File, where: Junction, by: str | None) -> Table:
@@ -23,7 +26,7 @@ def parquet_table(file: File, where: Junction, by: str | None) -> Table:
         footer, schema = parquet.metadata, parquet.schema_arrow
     types = dict(zip(schema.names, schema.types, strict=True))
     leaves = {footer.schema.column(index).path: index for index in range(footer.num_columns)}
-    coded = [by] if by in leaves and by in types and is_text(value_type(types[by])) else []
+    coded = [by] if by is not None and by in leaves and by in types and is_text(value_type(types[by])) else []
 
     def judge(group: pq.RowGroupMetaData, comparison: Comparison) -> bool:
         if comparison.column not in leaves or comparison.column not in types:
@@ -40,12 +43,14 @@ def parquet_table(file: File, where: Junction, by: str | None) -> Table:
                 runs.append([])
             runs[-1].append(index)
 
+    index_levels = frozenset(name for name in types if name.startswith("__index_level_"))
+
     def split(names: tuple[str, ...]) -> list[Block]:
         if twice := [name for name in names if schema.names.count(name) > 1]:
             raise InputError(f'Two columns are named "{twice[0]}". Rename one.')
         return [Block(partial(_read, file, run, names, coded), starts[run[0]]) for run in runs]
 
-    return Table(file.listed.path, types, starts[-1], split)
+    return Table(file.listed.path, types, starts[-1], split, secondary=index_levels)
 
 
 def _read(
@@ -56,7 +61,7 @@ def _read(
         parquet = pq.ParquetFile(
             stream,
             pre_buffer=False,
-            buffer_size=1 << 16,
+            buffer_size=1 << 16 if is_local(file.filesystem) else 1 << 23,
             read_dictionary=coded,
             page_checksum_verification=True,
         )
@@ -74,18 +79,14 @@ def _ends(statistics: pq.Statistics | None, datatype: pa.DataType) -> pa.Array |
             return from_texts([each.decode() for each in raw])
         except UnicodeDecodeError:
             return None
+    if isinstance(datatype, pa.BaseExtensionType):
+        return None
     if pa.types.is_decimal(datatype):
         return from_numpy(np.array([float(statistics.min), float(statistics.max)]))
-    dtype = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}.get(
-        statistics.physical_type
-    )
+    dtype = _PHYSICAL.get(statistics.physical_type)
     if dtype is None or np.isnan(raw).any():
         return None
     ends = from_numpy(np.array(raw, dtype))
-    return (
-        ends.view(datatype)
-        if ends.type.bit_width == datatype.bit_width
-        else ends
-        if pa.types.is_integer(datatype)
-        else None
-    )
+    if ends.type.bit_width == datatype.bit_width:
+        return ends.view(datatype)
+    return ends if pa.types.is_integer(datatype) else None

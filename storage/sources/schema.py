@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from scheffe.estimators.column import TICKS, Column
 from scheffe.estimators.errors import InputError
-from scheffe.storage.sources.buffers import from_texts, is_text
+from scheffe.storage.sources.buffers import from_texts, is_text, valid
 from scheffe.storage.sources.request import Request
-from scheffe.storage.sources.spelling import present, spelled_type
+from scheffe.storage.sources.spelling import spelled_type, tidy
 from scheffe.storage.sources.table import Table
 from scheffe.storage.sources.values import column_of, to_floats, value_type
 
@@ -47,10 +47,12 @@ def first_values(arrays: Iterable[pa.Array]) -> pa.Array:
     """The first values that are not missing, from the first array that has any."""
     for array in arrays:
         values = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-        values = values.drop_null() if values.null_count else values
-        values = values[:_SAMPLE]
         if is_text(values.type):
-            values = from_texts(present(values.to_pylist()))
+            values = tidy(values).drop_null()[:_SAMPLE]
+        elif len(known := np.flatnonzero(valid(values))[:_SAMPLE]):
+            values = values[known[0] : known[-1] + 1]
+        else:
+            continue
         if len(values):
             return values
     return pa.nulls(0)

@@ -86,7 +86,7 @@ class _Member:
             return make(block.read)
         from dask.delayed import delayed
 
-        lazy: Delayed = delayed(make, name="partition", pure=False)(block.read)
+        lazy: Delayed = delayed(make, pure=False)(block.read)
         return lazy
 
 
@@ -101,28 +101,35 @@ def open_source(source: object, request: Request) -> Source:
     _check(members, names, request, where)
     blocks = [member.blocks(names) for member in members]
     columns = tuple(_describe(name, members, blocks, names) for name in chosen)
-    as_text = (
-        request.by is not None
-        and any(
-            (member.table.textual and request.by in member.table.types)
-            or is_text(value_type(member.types[request.by]))
-            for member in members
-        )
-        and len(members) > 1
-    )
-    plan = Plan(columns, request.by, request.weight, where, as_text)
+    plan = Plan(columns, request.by, request.weight, where, _labels_differ(members, request.by))
+    rows = [member.table.rows for member in members]
+    total = sum(count or 0 for count in rows) if complete and None not in rows else None
+    return Source(columns, tuple(_partitions(members, blocks, plan, names)), files, total)
 
-    counts = [member.table.rows for member in members]
-    partitions = []
+
+def _partitions(
+    members: Sequence[_Member], blocks: Sequence[Sequence[Block]], plan: Plan, names: Sequence[str]
+) -> "Iterator[Partition | Delayed]":
+    """A place is a row's number in the source or, if counts are not known, in its file's or block's slot."""
+    counted = all(member.table.rows is not None for member in members)
     start = slot = 0
-    for member, count, own in zip(members, counts, blocks, strict=True):
-        for index, block in enumerate(own):
-            place = start + block.start if block.start is not None else (slot + index) << _PLACE_BITS
-            partitions.append(member.partition(block, plan, place, names))
+    for member, own in zip(members, blocks, strict=True):
+        if may_match(plan.where, partial(_key_passes, member.keys)):
+            for index, block in enumerate(own):
+                place = start + block.start if block.start is not None else (slot + index) << _PLACE_BITS
+                yield member.partition(block, plan, place, names)
         slot += bool(own)
-        start = slot << _PLACE_BITS if None in counts else start + (count or 0)
-    rows = start if complete and None not in counts else None
-    return Source(columns, tuple(partitions), files, rows)
+        start = start + (member.table.rows or 0) if counted else slot << _PLACE_BITS
+
+
+def _labels_differ(members: Sequence[_Member], by: str | None) -> bool:
+    """Whether the groups are text in some tables and not in others."""
+    return by is not None and len(
+        {
+            (each.table.textual and by in each.table.types) or is_text(value_type(each.types[by]))
+            for each in members
+        }
+    ) > 1
 
 
 def _members(
@@ -137,9 +144,9 @@ def _members(
     kept = [(file, keys) for file, keys in keyed if may_match(where, partial(_key_passes, keys))]
 
     def describe(file: File, keys: Batch) -> _Member | None:
-        with reading(file.listed.path):
+        with reading(file.title):
             table = _file_table(file, request, where, [name for name in names if name not in keys])
-        return table and _Member(table, file, keys)
+        return None if table is None else _Member(table, file, keys)
 
     # Even if no file can pass, one must tell the columns' types.
     with ThreadPoolExecutor(1 if "://" not in files[0].listed.path and len(kept) < 100 else 16) as pool:
@@ -165,7 +172,7 @@ def _file_table(file: File, request: Request, where: Junction, names: Sequence[s
             return open_zarr(file)
     from scheffe.storage.sources.delimited import csv_table
 
-    return csv_table(file, request, names)
+    return csv_table(file, request, where, names)
 
 
 def _check(members: Sequence[_Member], names: Sequence[str], request: Request, where: Junction) -> None:

@@ -48,18 +48,20 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return {marks[0] for marks in fits if len(marks) == 1}
 
 
-def spelled_type(texts: Sequence[str]) -> pa.DataType:
+def spelled_type(texts: Sequence[str], decimal: str | None = None) -> pa.DataType:
     """The type that most of the values spell, none of which is missing."""
     if not texts:
         return pa.null()
     if 2 * len(numbers := [text for text in texts if is_number(text)]) >= len(texts):
-        return pa.int64() if all(text.lstrip("+-−").isdigit() for text in numbers) else pa.float64()
+        broken = re.compile(f"[{decimal or '.,'}eEiI]")
+        return pa.float64() if any(map(broken.search, numbers)) else pa.int64()
     if 2 * len(times := [match for text in texts if (match := TIME.match(text))]) >= len(texts):
         if not any(time["clock"] for time in times):
             return pa.date32()
         unit = "ns" if any(len(time["fraction"] or "") > 7 for time in times) else "us"
         return pa.timestamp(unit, "UTC" if any(time["zone"] for time in times) else None)
-    if 2 * sum(bool(DURATION.fullmatch(text)) for text in texts) >= len(texts):
+    # Only with a clock: "12 m" is as likely a length.
+    if 2 * sum(":" in text and bool(DURATION.fullmatch(text)) for text in texts) >= len(texts):
         return pa.duration("ns")
     return pa.string()
 
@@ -67,18 +69,30 @@ def spelled_type(texts: Sequence[str]) -> pa.DataType:
 def parse(texts: pa.Array, column: Column, decimal: str | None) -> pa.Array:
     """Text as the column's type of values, or as tidier text where only `Column.encode` can read it."""
     if column.kind == "duration":
-        return _tidy(texts)
+        return tidy(texts)
     if column.temporal:
         return _times(texts, column)
     types = (pa.int64(), pa.uint64()) if column.origin else (pa.float64(),)
-    if decimal != "," and (quick := _cast(texts, types)) is not None:
+    if (quick := _cast_numbers(texts, types, decimal)) is not None:
         return quick
-    tidy = _tidy(texts)
-    if decimal != "," and (quick := _cast(tidy, types)) is not None:
+    tidied = tidy(texts)
+    if (quick := _cast_numbers(tidied, types, decimal)) is not None:
         return quick
-    plain = _plain_numbers(tidy, column, decimal)
+    plain = _plain_numbers(tidied, column, decimal)
     exact = _cast(plain, types)
     return plain if exact is None else exact
+
+
+def _cast_numbers(texts: pa.Array, types: Iterable[pa.DataType], decimal: str | None) -> pa.Array | None:
+    """The numbers, if all are written with no more than a sign, digits, a decimal mark and an exponent."""
+    if decimal == ",":
+        present, offsets, data = texts.buffers()
+        # A point becomes a comma, so that the cast fails on thousands and does not misread them.
+        swapped = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(b",.", b".,")))
+        texts = pa.Array.from_buffers(
+            texts.type, len(texts), [present, offsets, swapped], offset=texts.offset
+        )
+    return _cast(texts, types)
 
 
 def _cast(texts: pa.Array, types: Iterable[pa.DataType]) -> pa.Array | None:
@@ -92,7 +106,8 @@ def _cast(texts: pa.Array, types: Iterable[pa.DataType]) -> pa.Array | None:
     return None
 
 
-def _tidy(texts: pa.Array) -> pa.Array:
+def tidy(texts: pa.Array) -> pa.Array:
+    """The values without their stray spaces, and with null for NA and its like."""
     import pyarrow.compute as pc
 
     trimmed = pc.utf8_trim_whitespace(texts)
@@ -149,12 +164,12 @@ def _times(texts: pa.Array, column: Column) -> pa.Array:
     types = [pa.timestamp(unit, column.zone and "UTC") for unit in ("us", "ns")]
     if (times := _cast(texts, types)) is not None:
         return times
-    tidy = _tidy(texts)
-    iso = pc.replace_substring_regex(pc.replace_substring(tidy, "/", "-"), " ?(UTC|Z)$", "Z")
+    tidied = tidy(texts)
+    iso = pc.replace_substring_regex(pc.replace_substring(tidied, "/", "-"), " ?(UTC|Z)$", "Z")
     iso = pc.replace_substring_regex(iso, r" ([-+][0-9:]+)$", r"\1")
     if (times := _cast(iso, types)) is not None:
         return times
-    value = tidy[
+    value = tidied[
         bisect_left(range(len(iso)), True, key=lambda last: _cast(iso[: last + 1], types) is None)
     ].as_py()
     example = "2024-01-31" if column.kind == "date" else f"2024-01-31T09:30:00{'Z' if column.zone else ''}"

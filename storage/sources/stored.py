@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Generator, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scheffe.estimators.errors import InputError
-from scheffe.storage.locations import is_local
+from scheffe.storage.locations import is_local, redact
 from scheffe.storage.sources.arrays import Held, array_fields, arrow_type
 from scheffe.storage.sources.files import File
-from scheffe.storage.sources.objects import xarray_table
 from scheffe.storage.sources.table import CHUNK_ROWS, PARTITION_ROWS, Batch, Block, Table
+from scheffe.storage.sources.variables import decoding_chunks, xarray_table
 
 
 def npy_table(file: File) -> Table:
@@ -72,19 +74,25 @@ def open_zarr(file: File) -> Table:
     """The table in the store whose root metadata is this file."""
     import zarr
 
-    title = file.listed.path.rpartition("/")[0]
+    def node(path: str) -> Any:
+        if is_local(file.filesystem):
+            return zarr.open(Path(path), mode="r")
+        mapper = file.filesystem.get_mapper(path)
+        return zarr.open(zarr.storage.FsspecStore.from_mapper(mapper, read_only=True), mode="r")
+
     root = file.path.rpartition("/")[0]
-    store = (
-        root
-        if is_local(file.filesystem)
-        else zarr.storage.FsspecStore.from_mapper(file.filesystem.get_mapper(root), read_only=True)
-    )
+    parent, _, name = root.rpartition("/")
     try:
-        return zarr_table(zarr.open(store, mode="r"), title)
+        found = node(root)
+        # A variable's coordinates lie beside it in its group.
+        if hasattr(found, "shape") and _has_dimensions(found):
+            with suppress(FileNotFoundError):
+                found = node(parent)[name]
+        return zarr_table(found, file.title)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            str(error) if isinstance(error, InputError) else f"It is not a sound Zarr store ({error})."
-        ) from None
+        raise InputError(f"It is not a sound Zarr store ({redact(str(error))}).") from None
 
 
 def zarr_table(node: Any, title: str) -> Table:
@@ -93,7 +101,7 @@ def zarr_table(node: Any, title: str) -> Table:
     arrays = {node.basename: node} if single else dict(sorted(node.arrays()))
     if not arrays:
         raise InputError("The Zarr group holds no arrays. Name a group or an array within it.")
-    if all(_dimensions(each) for each in arrays.values()) and (not single or node.ndim != 2 or node.attrs):
+    if all(map(_has_dimensions, arrays.values())) and (node.path or not single):
         return xarray_table(_decoded(arrays, single), title)
     if single:
         fields = {name: (node, index) for name, index in array_fields(node.shape, node.dtype).items()}
@@ -119,12 +127,9 @@ def zarr_table(node: Any, title: str) -> Table:
     )
 
 
-def _dimensions(array: Any) -> Any:
-    return (
-        array.attrs.get("_ARRAY_DIMENSIONS")
-        or getattr(array.metadata, "dimension_names", None)
-        or not array.ndim
-    )
+def _has_dimensions(array: Any) -> bool:
+    names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None)
+    return bool(names) or not array.ndim
 
 
 def _decoded(arrays: Mapping[str, Any], single: bool) -> Any:
@@ -132,16 +137,16 @@ def _decoded(arrays: Mapping[str, Any], single: bool) -> Any:
     import xarray
 
     first = next(iter(arrays.values()))
-    dataset = xarray.open_zarr(first.store, group=first.path.rpartition("/")[0] or None, consolidated=False)
+    dataset = xarray.open_zarr(
+        first.store, group=first.path.rpartition("/")[0] or None, chunks=None, consolidated=False
+    )
     return dataset[first.basename] if single else dataset
 
 
 def _read_zarr(fields: Mapping[str, tuple[Any, Any]], rows: slice) -> Generator[Batch, None, None]:
-    try:
+    with decoding_chunks():
         columns = {
             name: array[rows, index[1]] if isinstance(index, tuple) else array[rows][index]
             for name, (array, index) in fields.items()
         }
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"A chunk is damaged ({error}).") from None
     yield from Held(columns)()

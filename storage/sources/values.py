@@ -59,7 +59,7 @@ def to_floats(array: pa.Array, column: Column, decimal: str | None = None) -> Fl
         array = parse(array, column, decimal)
     if is_text(array.type):
         coded = array.dictionary_encode(null_encoding="encode")
-        return column.encode(coded.dictionary.to_pylist())[to_numpy(coded.indices)]
+        return column.encode(coded.dictionary.to_pylist()).take(to_numpy(coded.indices))
     found = column_of(column.name, array.type)
     if found is None or found.temporal != column.temporal:
         raise InputError(f'Column "{column.name}" holds values of type {array.type}, not {column.kind}.')

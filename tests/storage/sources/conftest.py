@@ -1,0 +1,65 @@
+import pickle
+from dataclasses import dataclass
+
+import dask
+import numpy as np
+import pytest
+
+from scheffe.storage.sources import Partition, Request, Source, open_source
+
+
+@dataclass
+class Rows:
+    """All that a source gives, in order."""
+
+    source: Source
+    columns: list[np.ndarray]
+    places: list[int]
+    weights: list[float]
+    labels: list[object]
+
+    @property
+    def values(self):
+        return [None if np.isnan(each) else each for each in self.columns[0].tolist()]
+
+
+def _read(source, *columns, where=(), **options):
+    where = (where,) if isinstance(where, str) else where
+    opened = open_source(source, Request(columns or None, where=where, **options))
+    lazy = [each for each in opened.partitions if not isinstance(each, Partition)]
+    partitions = dask.compute(*lazy) if lazy else opened.partitions
+    chunks = [chunk for each in partitions for chunk in pickle.loads(pickle.dumps(each)).chunks()]
+    assert all(each.dtype == np.float64 and each.flags.c_contiguous for c in chunks for each in c.values)
+    assert all(chunk.codes is None or chunk.codes.dtype == np.int32 for chunk in chunks)
+    return Rows(
+        opened,
+        [np.concatenate([[], *(chunk.values[at] for chunk in chunks)]) for at in range(len(opened.columns))],
+        [place for chunk in chunks for place in range(chunk.place, chunk.place + len(chunk.values[0]))],
+        [weight for chunk in chunks if chunk.weights is not None for weight in chunk.weights.tolist()],
+        [chunk.labels[code] for chunk in chunks if chunk.codes is not None for code in chunk.codes],
+    )
+
+
+@pytest.fixture
+def read():
+    """Read a source as workers would: through pickled partitions."""
+    return _read
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write text, bytes or a table to a file, and give its path."""
+
+    def save(name, content, **options):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str | bytes):
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        else:
+            import pyarrow as pa
+            import pyarrow.parquet as pq
+
+            pq.write_table(pa.table(content), path, **options)
+        return path
+
+    return save
