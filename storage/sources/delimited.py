@@ -60,7 +60,7 @@ def csv_table(file: File, request: Request, where: Junction, wanted: Sequence[st
     doubled = (
         [name for name in indices if len(layout.find(name)) > 1] if len(indices) < len(layout.names) else []
     )
-    full, empty = _full_columns(layout), layout.whole and not layout.rows
+    full, empty = _full_columns(layout), layout.empty
 
     def split(names: tuple[str, ...]) -> list[Block]:
         if twice := [name for name in names if name in doubled]:

@@ -28,6 +28,7 @@ class Dialect:
 @dataclass
 class _Progress:
     stream: Any
+    reader: Any = None
     tail: bytes = b""
     ragged: pyarrow.csv.InvalidRow | None = None
     released: threading.Event = field(default_factory=threading.Event)
@@ -36,6 +37,10 @@ class _Progress:
         data = read_fully(self.stream, size)
         self.tail = data[-256:] or self.tail
         return data
+
+    def release(self) -> None:
+        self.reader = None
+        self.released.wait(timeout=5)
 
 
 @dataclass(eq=False)
@@ -66,10 +71,12 @@ def read_fields(
     """Batches of columns by position: `texts` as strings, and `raw` as bytes. An empty field is null."""
     types = dict.fromkeys([*raw, dialect.width - 1], pa.binary()) | dict.fromkeys(texts, pa.string())
     with file.decompressed() as stream:
-        progress, reader, last = _Progress(stream), None, None
+        progress, last = _Progress(stream), None
+        # This also runs at exit, if the generator was left unfinished.
+        release = weakref.finalize(file, progress.release)
         try:
-            reader = _open(progress, dialect, types)
-            for batch in reader:
+            progress.reader = _open(progress, dialect, types)
+            for batch in iter(lambda: progress.reader.read_next_batch(), None):
                 if batch.num_rows:
                     last = batch.column(str(dialect.width - 1))[-1:]
                     yield dict(zip(types, batch.columns, strict=True))
@@ -78,8 +85,7 @@ def read_fields(
                 raise refusal from None
             raise
         finally:
-            del reader
-            progress.released.wait(timeout=5)
+            release()
     # Arrow takes all that follows a quote left open as one last field.
     ending = b"" if last is None else last.view(pa.binary())[0].as_py() or b""
     if b"\n" in ending.strip() and not progress.tail.rstrip(b"\r\n\t\0\x1a ,;|").endswith(b'"'):
@@ -90,7 +96,7 @@ def read_fields(
 
 def _open(progress: _Progress, dialect: Dialect, types: dict[int, pa.DataType]) -> Any:
     loan = _Loan(progress.read, progress, dialect.delimiter)
-    weakref.finalize(loan, progress.released.set)
+    weakref.finalize(loan, progress.released.set).atexit = False
     try:
         return pyarrow.csv.open_csv(
             pa.PythonFile(loan, mode="r"),

@@ -111,7 +111,7 @@ class File:
                 ]
                 if len(names) != 1:
                     raise InputError(
-                        f"It holds {len(names)} files. Name them as zip://*.csv::{self.listed.path}"
+                        f"{self.title} holds {len(names)} files. Name them as zip://*.csv::{self.title}"
                     )
                 stream = stack.enter_context(archive.open(names[0]))
             yield stream

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -36,8 +37,8 @@ class Layout:
     rows: list[list[str]]
     headless: bool
     """Whether the first row is all numbers, so that the columns are named as an array's are."""
-    whole: bool = False
-    """Whether the file ends within the bytes that were looked at."""
+    empty: bool = False
+    """Whether it is certain that no row follows the header."""
 
     def find(self, name: str) -> list[int]:
         """The columns of this name or, failing that, of this name in another letter case."""
@@ -55,6 +56,7 @@ def find_layout(file: File, request: Request, wanted: Sequence[str]) -> Layout |
         head = read_fully(stream, HEAD_BYTES)
     whole = len(head) < HEAD_BYTES
     try:
+        "".encode(request.encoding or "utf-8")  # Refuses codecs that are not for text, such as base64.
         text = codecs.getincrementaldecoder(request.encoding or "utf-8")().decode(head, whole)
     except LookupError:
         raise InputError(f'There is no encoding "{request.encoding}". Try utf-8, cp1252 or utf-16.') from None
@@ -62,20 +64,26 @@ def find_layout(file: File, request: Request, wanted: Sequence[str]) -> Layout |
         raise wrong_encoding(request.encoding) from None
     if "\0" in text[:16]:
         raise wrong_encoding(request.encoding)
-    skip = request.skip_rows or 0
+    if (skip := request.skip_rows or 0) < 0:
+        raise InputError(f"The skip_rows option must be 0 or more, not {skip}.")
     lines = list(islice(io.StringIO(text.removeprefix("\ufeff"), newline=""), skip, skip + 2 * _HEAD_ROWS))
-    if whole and not any(line.strip() for line in lines):
-        return None
-    if not whole and len(lines) < 2 * _HEAD_ROWS:
+    whole = whole and len(lines) < 2 * _HEAD_ROWS
+    if not whole:
         del lines[-1:]
+    elif not any(line.strip() for line in lines):
+        return None
     delimiters = [_delimiter(request.delimiter)] if request.delimiter else [",", _ONE_COLUMN, ";", "\t", "|"]
     found = [each for delimiter in delimiters if (each := _layout(lines, delimiter, wanted, skip))]
     if not found or (not whole and len(lines) < 2):
-        raise InputError(f"No header and row fit in its first {HEAD_BYTES:,} bytes. Is it a CSV file?")
+        raise InputError(
+            f"No header and row are in its first {2 * _HEAD_ROWS:,} lines and {HEAD_BYTES:,} bytes. "
+            "If it is a CSV file, set the skip_rows option."
+        )
     layout = max(found, key=itemgetter(0))[1]
     if request.columns is None:
         _check_header(layout, wanted)
-    return replace(layout, whole=whole and len(lines) < 2 * _HEAD_ROWS)
+    rest = "".join(lines[layout.skip - skip :])
+    return replace(layout, empty=whole and not rest.strip(f" \t\r\n{layout.delimiter}"))
 
 
 def _check_header(layout: Layout, wanted: Sequence[str]) -> None:
@@ -87,25 +95,26 @@ def _check_header(layout: Layout, wanted: Sequence[str]) -> None:
         remedy = 'name the column "x"' if layout.headless else "add a header"
         first = layout.rows[0][0] if layout.headless else next(filter(is_number, layout.names))
         raise InputError(
-            f'"{first}" in its first row may be a header or a value. If it is a header, name the column. '
-            f"If not, {remedy}."
+            f'"{first}" in its first row may be a header or a value. If it is a header, name the '
+            f"column. If not, {remedy}."
         )
     if len(layout.names) == 1 and values and spelled_type(values[:1]) == pa.string() != spelled_type(values):
         raise InputError(
-            f'Column "{name}" starts with "{values[0][:80]}", which is not a number. If the header is further '
-            "down, name the column or set the skip_rows option."
+            f'Column "{name}" starts with "{values[0][:80]}", which is not a number. If the header is '
+            "further down, name the column or set the skip_rows option."
         )
 
 
 def find_decimal(layout: Layout, indices: Sequence[int]) -> str | None:
     """The decimal mark that the wanted columns prove or, failing that, the others."""
-    for columns in (indices, range(len(layout.names))[:100]):
-        if marks := decimal_marks({text for index in columns for text in layout.values(index)}):
-            if len(marks) == 1:
-                return marks.pop()
-            if columns is indices:
-                # Both are in use: take the delimiter's usual one, and let the reader name the odd value.
-                return "," if layout.delimiter == ";" else "."
+    if marks := decimal_marks({text for index in indices for text in layout.values(index)}):
+        # If both are in use, take the delimiter's usual one, and let the reader name the odd value.
+        return marks.pop() if len(marks) == 1 else "," if layout.delimiter == ";" else "."
+    others = (layout.values(index) for index in range(min(len(layout.names), 100)))
+    marks = decimal_marks({text for texts in others if all(map(is_number, texts)) for text in texts})
+    # Between commas, "1,5" in another column is as likely a list.
+    if marks == {"."} or (marks == {","} and layout.delimiter != ","):
+        return marks.pop()
     if layout.delimiter == ";":
         # Where the semicolon is the delimiter, 1.234 is as often a thousand as it is one.
         for index in indices:
@@ -169,7 +178,12 @@ def _share_fitting(names: list[str], rows: list[list[str]]) -> float:
 
 def _rows(lines: list[str], delimiter: str) -> Iterable[tuple[int, list[str]]]:
     """The rows that are not empty, each with the number of its last line."""
-    reader = csv.reader(lines, delimiter=delimiter)
+    # The csv module has a limit on a field's length, and the start of a long field is enough here.
+    limit = csv.field_size_limit()
+    long = re.compile(f'([^"{re.escape(delimiter)}]{{100}})[^"{re.escape(delimiter)}\\r\\n]+')
+    reader = csv.reader(
+        (long.sub(r"\1", line) if len(line) > limit else line for line in lines), delimiter=delimiter
+    )
     try:
         for row in reader:
             if any(fields := [_unpad(field) for field in row]):

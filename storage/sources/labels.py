@@ -43,7 +43,9 @@ class Vocabulary:
             return self._hash(array)
         first, table = self._table
         if first <= low and high < first + len(table):
-            codes = table.take(np.subtract(values, first, dtype=np.int64, casting="unsafe"))
+            codes: NDArray[np.int32] = table.take(
+                np.subtract(values, first, dtype=np.int64, casting="unsafe")
+            )
             if codes.min() >= 0:
                 return codes
         codes = self._hash(array)

@@ -108,12 +108,14 @@ def _pandas_columns(source: Any, names: tuple[str, ...]) -> dict[str, pa.Chunked
 
 
 def _polars(source: Any) -> Table:
+    import polars
+
     frame = (source.to_frame(source.name or "x") if hasattr(source, "to_frame") else source).lazy()
+    # Arrow has no integers of 128 bits.
+    frame = frame.cast({polars.Int128: polars.Decimal(38, 0)})
     schema = frame.clear().collect().to_arrow().schema
 
     def split(names: tuple[str, ...]) -> list[Block]:
-        import polars
-
         table = frame.select(polars.nth([schema.names.index(name) for name in names])).collect().to_arrow()
         return held_blocks({name: table.column(name) for name in names})
 
@@ -136,6 +138,10 @@ def _column(values: Any) -> pa.ChunkedArray:
             if (array := _numpy(values)).ndim != 1:
                 raise InputError(f"A column must have one dimension, not the shape {array.shape}.")
             values = from_numpy(array)
+        elif str(getattr(getattr(dtype, "categories", values), "dtype", "")).startswith(
+            ("period", "interval")
+        ):
+            values = pa.array(np.asarray(values, dtype=object).astype(str), mask=np.asarray(values.isna()))
         else:
             try:
                 values = pa.array(values, from_pandas=True)

@@ -32,15 +32,17 @@ def default_columns(tables: Sequence[Table], request: Request) -> tuple[str, ...
     numeric = [each.name for each in columns if not each.temporal] or [each.name for each in columns]
     if len(choices := tuple(dict.fromkeys(numeric))) == 1:
         return choices
+    if not choices and all(table.textual and pa.null() in table.types.values() for table in tables):
+        raise InputError(
+            f"No numbers are in the first rows of {tables[0].title}. If any follow, name their column."
+        )
     shown = choices or names
     listed = ", ".join(f'"{name}"' for name in shown[:20]) + ", ..." * (len(shown) > 20)
     if choices:
         raise InputError(
-            f"{tables[0].title} has {len(choices)} numeric columns. Name those you want: {listed}."
+            f"There are {len(choices)} numeric columns in {tables[0].title}. Name those you want: {listed}."
         )
-    raise InputError(
-        f"{tables[0].title} has no numeric column to estimate. Its columns are: {listed or 'none'}."
-    )
+    raise InputError(f"There is no numeric column in {tables[0].title}. Its columns are: {listed or 'none'}.")
 
 
 def first_values(arrays: Iterable[pa.Array]) -> pa.Array:

@@ -124,12 +124,16 @@ def _partitions(
 
 def _labels_differ(members: Sequence[_Member], by: str | None) -> bool:
     """Whether the groups are text in some tables and not in others."""
-    return by is not None and len(
-        {
-            (each.table.textual and by in each.table.types) or is_text(value_type(each.types[by]))
-            for each in members
-        }
-    ) > 1
+    return (
+        by is not None
+        and len(
+            {
+                (each.table.textual and by in each.table.types) or is_text(value_type(each.types[by]))
+                for each in members
+            }
+        )
+        > 1
+    )
 
 
 def _members(

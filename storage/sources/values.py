@@ -24,6 +24,8 @@ def plain_layout(array: pa.Array) -> pa.Array:
         import pyarrow.compute as pc
 
         return pc.run_end_decode(array)
+    if isinstance(array, pa.ExtensionArray):
+        return plain_layout(array.storage)
     if array.type == pa.string_view():
         return array.cast(pa.large_string())
     if pa.types.is_dictionary(array.type) and array.type.value_type == pa.string_view():

@@ -91,6 +91,7 @@ def test_an_option_settles_what_is_ambiguous(read, save, content, message, optio
         ("v,g\n1,a\n2," + "x" * 3_000_000, "longer than"),
         ("vv,g\n1,a\n", 'Did you mean "vv"'),
         ("", "is empty"),
+        ("\n" * 3000 + "v\n1\n", "skip_rows"),
     ],
     ids=lambda text: text[-20:],
 )
@@ -98,6 +99,16 @@ def test_faults_name_the_file_and_the_value(read, save, text, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(save("a.csv", text), "v")
     assert "a.csv" in str(refusal.value)
+
+
+def test_a_long_field(read, save):
+    assert read(save("a.csv", f'v,g\n1.5,"{"x" * 200_000}"\n2,a\n')).values == [1.5, 2]
+
+
+def test_other_columns_tell_the_decimal_mark(read, save):
+    assert read(save("a.csv", "v;w\n1.234;0,5\n"), "v").values == [1234]
+    assert read(save("a.csv", 'v,w\n"1,234",0.5\n'), "v").values == [1234]
+    assert read(save("a.csv", 'v,ids\n1.234,"1,5"\n'), "v").values == [1.234]
 
 
 def test_one_column(read, save):
@@ -154,5 +165,9 @@ def test_labels_keep_their_text_and_empty_files_take_no_place(read, save):
 
 def test_the_process_exits_cleanly_after_a_partial_read(save):
     path = save("a.csv.gz", gzip.compress(b"v\n" + b"1\n" * 5_000_000, 1))
-    script = f"from scheffe.storage.sources import *; open_source({str(path)!r}, Request())"
+    script = f"""
+from scheffe.storage.sources import Request, open_source
+unfinished = open_source({str(path)!r}, Request(encoding="cp1252")).partitions[0].chunks()
+next(unfinished)
+"""
     assert subprocess.run([sys.executable, "-c", script], timeout=60, check=False).returncode == 0

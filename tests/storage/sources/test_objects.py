@@ -56,6 +56,7 @@ def test_every_table_gives_the_same_rows(read, make):
         pd.Series([1, None, 3], dtype="Int64"),
         pd.Index([1, None, 3]),
         pl.Series([1, None, 3]),
+        pl.Series([1, None, 3], dtype=pl.Int128),
         dd.from_pandas(pd.Series([1, None, 3]), npartitions=1),
         da.from_array(np.array([1, np.nan, 3]), chunks=((1, 0, 2),)),
         da.ma.masked_equal(da.arange(1, 4, chunks=2), 2),
@@ -83,6 +84,12 @@ def test_an_array_has_columns_x0_and_x1(read, tmp_path, form):
     assert np.array_equal(np.transpose(rows.columns), array)
     assert rows.places == list(range(300_000))
     assert read(source, "x1", where="x0 < 3").values == [1, 3]
+
+
+def test_periods_and_intervals_are_labels(read):
+    frame = pd.DataFrame({"v": [1, 9], "p": pd.PeriodIndex(["2024-01", None], freq="M")})
+    assert read(frame, by="p").labels == ["2024-01", None]
+    assert read(frame.assign(c=pd.cut(frame.v, [0.5, 5.5])), by="c").labels == ["(0.5, 5.5]", None]
 
 
 def test_a_dask_array_of_unknown_length(read):
