@@ -7,6 +7,7 @@ import click
 from scheffe import __version__
 from scheffe.cli import fitting, reading, running
 from scheffe.estimators.errors import InputError
+from scheffe.pipeline.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -32,7 +33,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         commands(arguments, prog_name="scheffe")
     except (InputError, OSError) as error:
-        from scheffe.cli.printing import printable
-
         click.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

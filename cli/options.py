@@ -21,7 +21,7 @@ column = click.option(
 
 
 def settings(*names: str) -> Decorator:
-    """An option for each named field of `Settings`, or for all. Values stay text until `Settings` checks them."""
+    """An option for each named field of `Settings`, or for all. `Settings` checks their values."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for name in reversed(names or list(Settings.model_fields)):
@@ -29,7 +29,8 @@ def settings(*names: str) -> Decorator:
             flags = ["-c", "--column", "--columns"] if name == "columns" else [f"--{name.replace('_', '-')}"]
             several = any(getattr(each, "func", None) is several_values for each in field.metadata)
             choices = [each for each in get_args(field.annotation) if isinstance(each, str)]
-            text = f"{field.description}{' Repeatable.' * several}{' One of: ' * bool(choices)}{', '.join(choices)}"
+            text = f"{field.description}{' Repeatable.' * several}"
+            text += f" One of: {', '.join(choices)}." * bool(choices)
             option = click.option(*flags, name, multiple=several, metavar=name.upper(), help=text)
             command = option(command)
         return command

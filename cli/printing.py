@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from scheffe.pipeline.text import printable
+
 if TYPE_CHECKING:
     from scheffe.pipeline.questions import Answer
     from scheffe.pipeline.report import Table
     from scheffe.storage.result import Result
-
-
-def printable(text: str) -> str:
-    """Users' text, with any control character written out so that it cannot drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def print_json(document: Any) -> None:
@@ -24,8 +21,10 @@ def print_json(document: Any) -> None:
 def print_written(summary: dict[str, Any], output: str) -> None:
     groups = f" in {len(summary['groups']):,} groups" if "groups" in summary else ""
     skipped = "".join(f", {count:,} {why}" for why, count in summary["skipped"].items() if count)
-    line = f"Wrote {output}: {summary['rows']:,} rows{groups} used{skipped}; L1 error about {summary['l1_error']:.2g}"
-    click.echo(printable(line))
+    used = f"{summary['rows']:,} rows used{groups}{skipped}"
+    click.echo(printable(f"Wrote {output}: {used}; L1 error about {summary['l1_error']:.2g}"))
+    if empty := summary.get("empty_groups"):
+        click.echo(f"Note: {len(empty):,} more group(s) had no usable rows. `scheffe show` lists them.")
     for note in summary.get("notes", ()):
         click.echo(printable(f"Note: {note}"))
 

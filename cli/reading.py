@@ -41,7 +41,7 @@ def show(store: str, groups: tuple[str, ...], columns: tuple[str, ...], as_json:
     "--above", multiple=True, metavar="X", help="P(value > X). Several COL=X make one joint question."
 )
 @click.option("--quantile", multiple=True, type=float, metavar="P", help="The quantile at probability P.")
-@click.option("--sample", multiple=True, type=click.IntRange(0), metavar="N", help="N random draws.")
+@click.option("--sample", multiple=True, type=click.IntRange(0, 10**7), metavar="N", help="N random draws.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="For --sample.")
 @click.option("--given", multiple=True, metavar="CONDITION", help='Condition on, say, "loss > 1e5".')
 @options.group

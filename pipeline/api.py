@@ -19,8 +19,8 @@ def fit(
 ) -> Any:
     """Estimate the distribution of some columns, in two passes over the source.
 
-    Returns an `Estimate`, or with `by` a `Groups`. The work runs on the Dask scheduler at `scheduler`, else on
-    the active `Client`, else on local threads. The settings are the fields of `Settings`.
+    Returns an `Estimate`, or with `by` a `Groups`. The work runs on the Dask scheduler at `scheduler`, else
+    on the active `Client`, else on local threads. The settings are the fields of `Settings`.
 
     >>> import numpy as np, scheffe
     >>> waits = scheffe.fit(np.random.default_rng(0).exponential(size=100_000))

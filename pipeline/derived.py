@@ -74,7 +74,8 @@ def on_scales_of(model: Result, result: Result) -> Result:
     for mine, theirs in zip(result.columns, model.columns, strict=True):
         if (mine.temporal or theirs.temporal) and mine.kind != theirs.kind:
             raise InputError(
-                f'"{theirs.name}" is a {theirs.kind} and "{mine.name}" a {mine.kind}, so they have no common scale.'
+                f'"{theirs.name}" is a {theirs.kind} and "{mine.name}" a {mine.kind}, '
+                "so they have no common scale."
             )
     shifts = [
         float(mine.origin - theirs.origin) for mine, theirs in zip(result.columns, model.columns, strict=True)

@@ -154,6 +154,8 @@ class Estimate(Stored):
     def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
         """The estimate of one column, or of some."""
         keep = [self._place(each) for each in ([column] if isinstance(column, str | int) else column)]
+        if not 0 < len(keep) == len(set(keep)):
+            raise InputError("A marginal takes one column or more, each once.")
         return Estimate(derived.marginal(self.result, keep))
 
     def given(self, *conditions: str) -> "Estimate":
@@ -214,7 +216,8 @@ class Groups(Stored, Mapping[Label, Estimate]):
         return len(self.result.fits)
 
     def __repr__(self) -> str:
-        return f"<Groups: {', '.join(self.columns)} for {len(self):,} groups of {self.by}, from {self.rows:,} rows>"
+        columns = ", ".join(self.columns)
+        return f"<Groups: {columns} for {len(self):,} groups of {self.by}, from {self.rows:,} rows>"
 
 
 def present(result: Result) -> Estimate | Groups:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline.derived import on_scales_of
+from scheffe.pipeline.text import caption
 from scheffe.plots.curves import Series
 from scheffe.plots.figure import arrange
 from scheffe.storage.result import Result, label_names
@@ -28,12 +29,12 @@ def draw(named: Sequence[tuple[str, Result]], target: Figure | Axes | None, **op
         fits, labels = on_scales_of(first, result).fits, label_names(list(result.skipped))
         for label, fit in fits.items():
             parts = [name] * (len(named) > 1) + [labels[label]] * (result.by is not None)
-            series.append(Series(": ".join(parts), fit))
+            series.append(Series(": ".join(caption(part, 30) for part in parts), fit))
     columns = [
-        replace(column, name=", ".join(dict.fromkeys(result.columns[j].name for _, result in named)))
+        replace(column, name=caption(", ".join(dict.fromkeys(each.columns[j].name for _, each in named))))
         for j, column in enumerate(first.columns)
     ]
-    return arrange(canvas(target), series, columns, first.by, **options)
+    return arrange(canvas(target), series, columns, first.by and caption(first.by, 30), **options)
 
 
 def canvas(target: Figure | Axes | None) -> Figure | Axes:

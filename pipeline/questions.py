@@ -10,7 +10,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline import derived
-from scheffe.pipeline.values import box, place, probabilities
+from scheffe.pipeline.values import box, number, place, probabilities
 from scheffe.storage.result import Result, label_names
 
 
@@ -75,7 +75,7 @@ class Questions:
         if self.quantile and len(columns) > 1:
             raise InputError(f"A quantile is for one column. Name it, as in --column {columns[0].name}.")
         for p in self.quantile:
-            value = float(density.quantile(probabilities([p]))[0])
+            value = float(density.quantile(probabilities(p)[None])[0])
             yield Answer(
                 group, f"quantile({p:g}{condition})", columns[0].plain(value), columns[0].text(value)
             )
@@ -84,12 +84,12 @@ class Questions:
             rows = [
                 [c.plain(x) for c, x in zip(columns, row, strict=True)] for row in density.sample(size, rng)
             ]
-            text = "\n".join(",".join(map(str, row)) for row in rows)
+            text = "\n".join(",".join(map(_spelt, row)) for row in rows)
             yield Answer(group, "sample", [row[0] for row in rows] if len(columns) == 1 else rows, text)
 
 
 def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> list[Floats]:
-    """A point for each "X" or "X,Y". All the "COL=X" make one more, or a new one when a column comes again."""
+    """A point for each "X" or "X,Y". All the "COL=X" make one more, until a column comes again."""
     found: list[Floats] = []
     named: set[int] = set()
     for text in texts:
@@ -100,28 +100,25 @@ def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> 
                 found.append(np.full(len(columns), unasked))
                 named = set()
             named.add(j)
-            found[-1][j] = _number(columns[j], value)
+            found[-1][j] = number(columns[j], value)
         elif len(values := [text] if len(columns) == 1 else text.split(",")) == len(columns):
             found.append(
-                np.array([_number(column, value) for column, value in zip(columns, values, strict=True)])
+                np.array([number(column, value) for column, value in zip(columns, values, strict=True)])
             )
             named = set()
         else:
             raise InputError(
-                f'The estimate has {len(columns)} columns. Say which "{text}" is about, as in {columns[0].name}={text}.'
+                f"The estimate has {len(columns)} columns. "
+                f'Say which "{text}" is about, as in {columns[0].name}={text}.'
             )
     return found
 
 
-def _number(column: Column, text: str) -> float:
-    if np.isnan(value := float(column.encode(text))):
-        raise InputError(f'"{text}" is not a value of "{column.name}".')
-    return value
+def _spelt(value: float | str) -> str:
+    return str(value).removesuffix(".0")
 
 
 def _terms(columns: Sequence[Column], x: Floats, sign: str) -> str:
     pairs = list(zip(columns, x.tolist(), strict=True))
     asked = [pair for pair in pairs if np.isfinite(pair[1])] or pairs
-    return ", ".join(
-        f"{column.name} {sign} {str(column.plain(value)).removesuffix('.0')}" for column, value in asked
-    )
+    return ", ".join(f"{column.name} {sign} {_spelt(column.plain(value))}" for column, value in asked)

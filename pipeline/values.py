@@ -29,6 +29,8 @@ def points(columns: Sequence[Column], x: Any) -> tuple[Floats, tuple[int, ...]]:
 
 def per_column(columns: Sequence[Column], values: Any, name: str, default: float) -> tuple[float, ...]:
     """A bound given once, once a column, or by column name. `None` is no bound."""
+    if isinstance(values, tuple) and len(values) == 1:
+        values = values[0]
     if isinstance(values, Mapping):
         by_place = {place(columns, key): value for key, value in values.items()}
         values = [by_place.get(j) for j in range(len(columns))]
@@ -51,6 +53,12 @@ def place(columns: Sequence[Column], name: str) -> int:
     return names.index(name)
 
 
+def number(column: Column, text: str) -> float:
+    if np.isnan(value := float(column.encode(text))):
+        raise InputError(f'"{text}" is not a value of "{column.name}".')
+    return value
+
+
 def box(columns: Sequence[Column], conditions: Sequence[str]) -> tuple[Floats, Floats]:
     """The box (lower, upper] where conditions such as "loss > 1e5" all hold."""
     lower, upper = np.full(len(columns), -np.inf), np.full(len(columns), np.inf)
@@ -60,7 +68,7 @@ def box(columns: Sequence[Column], conditions: Sequence[str]) -> tuple[Floats, F
                 f'Cannot read the condition "{condition}". Write it like "{columns[0].name} > 5".'
             )
         j = place(columns, match[1].strip("`"))
-        value = float(columns[j].encode(match[3].strip("'\"")))
+        value = number(columns[j], match[3].strip("'\""))
         just_below = np.nextafter(value, -np.inf)
         if match[2] in (">", ">=", "=="):
             lower[j] = max(lower[j], value if match[2] == ">" else just_below)

@@ -1,9 +1,11 @@
 """Estimates of two columns."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
@@ -33,19 +35,14 @@ def draw_contours(
             levels, first = np.unique(_levels(height), return_index=True)
             colours = colormaps["Blues"](np.linspace(0.2, 1, len(_SHARES)))[first]
             ax.contourf(x, y, height.T, [*levels, 2 * height.max()], colors=colours)
-            patches = [
+            keys: list[Artist] = [
                 Patch(color=c, label=f"{share:.0%}") for c, share in zip(colours, _SHARES[first], strict=True)
-            ]
+            ][::-1]
+            lines = _draw_atoms(ax, density, rulers)
             if legend:
-                ax.legend(
-                    handles=patches[::-1],
-                    title="holds",
-                    fontsize="small",
-                    loc="upper left",
-                    bbox_to_anchor=(1, 1),
-                    frameon=False,
-                )
-            _draw_atoms(ax, density, rulers)
+                title = "share of the rows\noff the lines" if lines else "share of the rows"
+                style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
+                ax.legend(handles=keys + lines, title=title, loc="upper left", bbox_to_anchor=(1, 1), **style)
     rulers[0].label(ax, "x")
     rulers[1].label(ax, "y")
 
@@ -55,26 +52,15 @@ def _levels(height: Floats) -> Floats:
     return np.asarray(ordered[np.searchsorted(np.cumsum(ordered), _SHARES * ordered.sum())] * (1 - 1e-9))
 
 
-def _draw_atoms(ax: Axes, density: Density, rulers: Sequence[Ruler]) -> None:
-    for j, line in enumerate((ax.axvline, ax.axhline)):
-        heaviest = sorted(density.atoms(j).items(), key=lambda atom: -atom[1])[:3]
-        for rank, (x, mass) in enumerate(each for each in heaviest if each[1] >= 0.002):
-            at = float(rulers[j].drawn(np.array(x)))
-            line(at, color="C3", linewidth=1)
-            text = f" {100 * mass:.3g}% at {rulers[j].column.text(x)} "
-            style = {"color": "C3", "fontsize": "small"}
-            if j == 0:
-                ax.text(at, 0.98 - 0.05 * rank, text, style, transform=ax.get_xaxis_transform(), va="top")
-            else:
-                ax.text(
-                    1 - 0.2 * rank,
-                    at,
-                    text,
-                    style,
-                    transform=ax.get_yaxis_transform(),
-                    ha="right",
-                    va="bottom",
-                )
+def _draw_atoms(ax: Axes, density: Density, rulers: Sequence[Ruler]) -> list[Artist]:
+    lines: list[Artist] = []
+    for j, (line, colour) in enumerate(((ax.axvline, "C3"), (ax.axhline, "C1"))):
+        heaviest = sorted(density.atoms(j).items(), key=lambda atom: -atom[1])
+        for (x, mass), dashes in zip(heaviest, ("-", "--", ":"), strict=False):
+            if mass >= 0.002:
+                at, text = float(rulers[j].drawn(np.array(x))), rulers[j].atom_text(x, mass)
+                lines.append(line(at, color=colour, linewidth=1, linestyle=dashes, label=text))
+    return lines
 
 
 def _draw_points(ax: Axes, density: Density, rulers: Sequence[Ruler], colour: str) -> None:

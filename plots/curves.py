@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import along
@@ -17,7 +17,8 @@ from scheffe.plots.ruler import Ruler
 
 _POINTS = 600
 _MOST_BARS = 30
-_MOST_LABELS = 5
+_MOST_BANDS = 3
+_MARKERS = "osD^v"
 
 
 class Series(NamedTuple):
@@ -26,7 +27,7 @@ class Series(NamedTuple):
 
 
 def seen(mass: Floats, density: Density, rulers: Sequence[Ruler], count: int) -> tuple[list[Floats], Floats]:
-    """Points evenly spread along the rulers, and the masses off the atoms as a density on the rulers' scales."""
+    """Points evenly spread along the rulers, and the masses off the atoms as a density on their scales."""
     axes = [ruler.cells(count) for ruler in rulers]
     for j, axis in enumerate(density.axes):
         mass = mass * along(axis.wide, j, mass.ndim)
@@ -36,8 +37,11 @@ def seen(mass: Floats, density: Density, rulers: Sequence[Ruler], count: int) ->
     return [ruler.drawn(axis.centres) for ruler, axis in zip(rulers, axes, strict=True)], mass
 
 
-def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler) -> None:
-    """Curves with a band of two standard errors, and atoms as stems. A few whole numbers are bars instead."""
+def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler, scale: bool = True) -> None:
+    """Curves with a band of two standard errors, and atoms as stems. A few whole numbers are bars instead.
+
+    `scale` is whether the stems get an axis of their own.
+    """
     densities = [each.fit.density for each in series]
     ruler.label(ax, "x")
     if (
@@ -47,24 +51,22 @@ def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler) -> None:
     ):
         _draw_bars(ax, densities, ruler)
         return
-    tops = []
+    top = 0.0
     for index, (_, fit) in enumerate(series):
         (x,), height = seen(fit.density.smooth, fit.density, [ruler], _POINTS)
         if not height.any():
             continue
         held = slice(np.flatnonzero(height)[0], np.flatnonzero(height)[-1] + 1)
         ax.plot(x[held], height[held], color=f"C{index}", linewidth=1.5)
-        if fit.noise is not None:
+        if fit.noise is not None and len(series) <= _MOST_BANDS:
             band = 2 * seen(fit.noise, fit.density, [ruler], _POINTS)[1]
-            ax.fill_between(
-                x, np.maximum(height - band, 0), height + band, color=f"C{index}", alpha=0.2, lw=0
-            )
-        tops.append(height.max())
-    ax.set_ylim(0, 1.12 * max(tops, default=1))
+            low, height = np.maximum(height - band, 0), height + band
+            ax.fill_between(x, low, height, color=f"C{index}", alpha=0.2, lw=0)
+        top = max(top, 1.05 * height.max())
+    ax.set_ylim(0, top or 1)
     ax.set_ylabel(f"density{ruler.unit}")
-    ax.yaxis.set_visible(bool(tops))
-    if any(density.atoms() for density in densities):
-        _draw_atoms(ax.twinx(), densities, ruler)  # type: ignore[arg-type, unused-ignore]
+    ax.yaxis.set_visible(top > 0)
+    _draw_atoms(ax, densities, ruler, scale)
 
 
 def _draw_bars(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
@@ -80,31 +82,38 @@ def _draw_bars(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
     ax.set_ylabel("probability")
 
 
-def _draw_atoms(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
+def _draw_atoms(ax: Axes, densities: Sequence[Density], ruler: Ruler, scale: bool) -> None:
+    """One estimate's heaviest atoms are named in a legend, clear of the curve and of each other."""
     atoms = [
         (mass, x, index)
         for index, density in enumerate(densities)
         for x, mass in density.atoms().items()
         if ruler.low <= x <= ruler.high
     ]
-    top = 1.2 * max((mass for mass, _, _ in atoms), default=1)
-    labelled: list[tuple[float, float]] = []
-    span = np.diff(ruler.forward(np.array([ruler.low, ruler.high])))[0]
-    for mass, x, index in sorted(atoms, reverse=True):
-        at, colour = ruler.drawn(np.array([x, x])), "C3" if len(densities) == 1 else f"C{index}"
-        ax.plot(at, [0, mass], color=colour, linewidth=1.2, marker="o", markevery=[1], markersize=4)
-        across = float(np.diff(ruler.forward(np.array([ruler.low, x])))[0] / span)
-        if len(labelled) < _MOST_LABELS:
-            height = mass / top + 0.015
-            while any(abs(across - u) < 0.17 and abs(height - v) < 0.05 for u, v in labelled):
-                height += 0.01
-            labelled.append((across, height))
-            text = f" {100 * mass:.3g}% at {ruler.column.text(x)} "
-            side = "right" if across > 0.8 else "left"
-            ax.text(at[0], height * top, text, color=colour, ha=side, va="bottom", fontsize="small")
-    ax.set_ylim(0, top)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_ylabel("probability of an atom")
+    if not atoms:
+        return
+    # A rare atom must not look as tall as a common one.
+    stretch = ax.get_ylim()[1] / max(1.1 * max(atoms)[0], 0.05)
+    stems = []
+    for rank, (mass, x, index) in enumerate(sorted(atoms, reverse=True)):
+        alone = len(densities) == 1
+        stems += ax.plot(
+            ruler.drawn(np.array([x, x])),
+            [0, mass * stretch],
+            color="C3" if alone else f"C{index}",
+            linewidth=1.2,
+            marker=_MARKERS[rank] if alone and rank < len(_MARKERS) else ".",
+            markevery=[1],
+            markersize=5,
+            clip_on=False,
+            label=ruler.atom_text(x, mass),
+        )
+    if len(densities) == 1:
+        ax.legend(handles=stems[: len(_MARKERS)], fontsize="small", handlelength=0.8)
+    if scale:
+        right = ax.secondary_yaxis("right", functions=(lambda y: y / stretch, lambda p: p * stretch))
+        right.yaxis.set_major_formatter(FuncFormatter(lambda p, _: f"{100 * p:g}%"))
+        right.set_ylabel("probability of an atom")
 
 
 def draw_probabilities(ax: Axes, series: Sequence[Series], ruler: Ruler, survival: bool) -> None:

@@ -74,13 +74,11 @@ def _rulers(series: Sequence[Series], columns: Sequence[Column], view: str, scal
     ]
 
 
-def _draw(
-    ax: Axes, series: Sequence[Series], rulers: Sequence[Ruler], view: str, legend: bool = True
-) -> None:
+def _draw(ax: Axes, series: Sequence[Series], rulers: Sequence[Ruler], view: str, alone: bool = True) -> None:
     if len(rulers) == 2:
-        draw_contours(ax, [each.fit.density for each in series], rulers, legend)
+        draw_contours(ax, [each.fit.density for each in series], rulers, legend=alone)
     elif view == "density":
-        draw_densities(ax, series, rulers[0])
+        draw_densities(ax, series, rulers[0], scale=alone)
     else:
         draw_probabilities(ax, series, rulers[0], view == "survival")
 
@@ -114,8 +112,12 @@ def _panels(
         for part, whole in zip(parts, rulers, strict=True)
     )
     for index, (ax, each) in enumerate(zip(axes, series, strict=False)):
-        _draw(ax, [each], rulers if share > 0.1 else own[index], view, legend=index == across - 1)
+        keyed = len(columns) == 2 and index == across - 1
+        _draw(ax, [each], rulers if share > 0.1 else own[index], view, alone=keyed)
         ax.set_title(f"{each.name} ({each.fit.counts.sum():,} rows)", fontsize="small")
+        if share > 0.1:
+            ax.xaxis.label.set_visible(index >= count - across)
+            ax.yaxis.label.set_visible(index % across == 0)
     for ax in figure.axes:
         ax.tick_params(labelsize="small")
         ax.xaxis.label.set_fontsize("small")

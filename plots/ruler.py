@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, Locator, MaxNLocator, MultipleLocator, NullLocator
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges
@@ -15,7 +15,10 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
 
 _HEAVY = 20
-"""A tail is heavy if the middle 99% of the rows span this many interquartile ranges."""
+"""A tail is heavy if the middle 99% of the rows span this many interquartile ranges, or half as many if
+no value is negative, since a log scale then distorts less."""
+_DURATIONS = np.array([1, 2, 5, 10, 15, 30]), np.array([1, 2, 3, 6, 12])
+"""Round steps in seconds or minutes, and in hours."""
 
 
 @dataclass(frozen=True)
@@ -63,26 +66,40 @@ class Ruler:
         name = (
             f"{column.name} − {column.origin}" if column.origin and column.kind == "integer" else column.name
         )
+        narrow = ax.bbox.width < 4 * ax.figure.dpi
         if self.scale != "linear":
             getattr(ax, f"set_{which}scale")("function", functions=(self.forward, self.inverse))
-            axis.set_major_locator(FixedLocator(self._ticks(4 if ax.bbox.width < 350 else 9)))
+            axis.set_major_locator(FixedLocator(self._ticks(6 if narrow else 9)))
             axis.set_minor_locator(NullLocator())
-            axis.set_major_formatter(
-                FuncFormatter(lambda x, _: f"{x:,.0f}" if 1 <= abs(x) < 1e7 else f"{x:g}")
-            )
+            axis.set_major_formatter(FuncFormatter(lambda x, _: _short(x)))
             name += " (log scale)" if self.scale == "log" else " (symmetric log scale)"
         if column.kind in ("timestamp", "date"):
             zone = getattr(column.decode(np.zeros(1))[0], "tzinfo", None)
-            locator = AutoDateLocator(zone, minticks=3, maxticks=8)
+            locator = AutoDateLocator(zone, minticks=2 if narrow else 3, maxticks=5 if narrow else 8)
             axis.set_major_locator(locator)
             axis.set_major_formatter(ConciseDateFormatter(locator, zone))
         elif column.kind == "duration":
             axis.set_major_formatter(FuncFormatter(lambda x, _: column.text(x)))
+            if self.scale == "linear":
+                axis.set_major_locator(self._clock_ticks(3 if narrow else 7))
+        elif self.scale == "linear" and narrow:
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         margin = np.diff(self.forward(np.array([self.low, self.high])))[0] * np.array([-0.02, 0.02])
         getattr(ax, f"set_{which}lim")(
             self.drawn(self.inverse(self.forward(np.array([self.low, self.high])) + margin))
         )
         axis.set_label_text(name)
+
+    def atom_text(self, x: float, mass: float) -> str:
+        return f"{100 * mass:.3g}% at {self.column.text(x)}"
+
+    def _clock_ticks(self, most: int) -> Locator:
+        least = (self.high - self.low) / most
+        if least < 1:
+            return MaxNLocator(most, steps=[1, 2, 5, 10])
+        days = 86400 * np.outer(10.0 ** np.arange(15), [1, 2, 5]).ravel()
+        steps = np.concatenate([_DURATIONS[0], 60 * _DURATIONS[0], 3600 * _DURATIONS[1], days])
+        return MultipleLocator(steps[np.searchsorted(steps, least)])
 
     def _ticks(self, most: int) -> list[float]:
         start = self.low if self.scale == "log" else self.knee * 0.7
@@ -96,25 +113,35 @@ class Ruler:
         return sorted(ticks.tolist())
 
 
+def _short(x: float) -> str:
+    """A round number in few letters, such as 20k."""
+    for size, letter in ((1e6, "M"), (1e3, "k")):
+        if size <= abs(x) < 1e3 * size:
+            return f"{x / size:g}{letter}"
+    return f"{x:g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
 def choose_ruler(
     column: Column, densities: Sequence[Density], scale: str = "auto", tail: float = 1e-3
 ) -> Ruler:
     """A ruler that shows all but the given tails of some one-column densities, and their atoms."""
-    levels = np.array([0, tail, 0.005, 0.25, 0.5, 0.75, 0.995, 1 - tail, 1])
+    levels = np.array([0, tail, 0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995, 1 - tail, 1])
     parts = [part for density in densities if (part := density.without_atoms()) is not None]
     atoms = [x for density in densities for x, mass in density.atoms().items() if mass >= 0.002 or not parts]
     table = np.array([part.quantile(levels) for part in parts] or [np.quantile(atoms, levels)])
-    least, low, near_low = table[:, :3].min(axis=0)
-    first, median, third = np.median(table[:, 3:6], axis=0)
-    near_high, high, greatest = table[:, 6:].max(axis=0)
+    least, greatest = table[:, 0].min(), table[:, -1].max()
+    _, low, near_low, fifth, first, median, third, _, near_high, high, _ = np.median(table, axis=0)
+    # Every estimate's body is shown, but one small group's far tail must not squeeze all the others.
+    body = (1, -2) if len(table) <= 2 or tail < 1e-3 else (3, -4)
+    low, high = min(low, table[:, body[0]].min()), max(high, table[:, body[1]].max())
     spread = third - first
-    heavy = near_high - near_low > _HEAVY * spread > 0
+    heavy = near_high - near_low > (_HEAVY / 2 if least >= 0 else _HEAVY) * spread > 0
     logarithmic = scale == "log" or (scale == "auto" and heavy and abs(median) < 5 * spread)
     if logarithmic and column.kind not in ("timestamp", "date") and spread > 0:
         start = min([low, *atoms])
         if start > 0 and median < 1e4 * start:
             return Ruler(column, least if least > start / 2 else start, max([high, *atoms]), "log")
-        knee = min(spread, abs(median) + spread / 4) / 2
+        knee = max(fifth, median / 100) / 2 if start >= 0 else min(spread, abs(median) + spread / 4) / 2
         return Ruler(column, start, max([high, *atoms]), "symlog", max(knee, (high - start) * 1e-12))
     if heavy:
         low, high = max(low, first - 2 * _HEAVY * spread), min(high, third + 2 * _HEAVY * spread)

@@ -6,12 +6,15 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from functools import reduce
+from operator import getitem
+from pathlib import Path, PurePosixPath
 
 from scheffe.estimators.errors import InputError
 
 INDEX = ".zmetadata"
+_METADATA = (".zgroup", ".zarray", ".zattrs")
 _LITTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -57,10 +60,11 @@ class Folder:
         """Refuse a place that holds anything but an earlier result, or that cannot be written."""
         path = self._path
         if path.exists():
-            held = {str(each.relative_to(path)) for each in path.rglob("*") if not each.is_dir()}
-            foreign = {key for key in held - self._own_keys() if Path(key).name not in _LITTER}
-            if foreign or not path.is_dir():
-                what = f"holds {min(foreign)}, which is no part of" if foreign else "is a file, not"
+            own = self._own_keys()
+            held = (each for each in path.rglob("*") if each.is_symlink() or not each.is_dir())
+            keys = (each.relative_to(path).as_posix() for each in held if each.name not in _LITTER)
+            if (foreign := next((key for key in keys if key not in own), None)) or not path.is_dir():
+                what = f"holds {foreign}, which is no part of" if foreign else "is a file, not"
                 raise InputError(
                     f"{self} {what} a scheffe result, so it is left alone. Choose another output."
                 )
@@ -69,11 +73,13 @@ class Folder:
             raise InputError(f"Cannot write {self}: {parent} is not a folder that you may write in.")
 
     def _own_keys(self) -> set[str]:
-        try:
-            metadata = json.loads((self._path / INDEX).read_bytes())["metadata"]
-            return {INDEX, *metadata, *metadata["state/.zattrs"]["checksums"]}
-        except (OSError, ValueError, KeyError, TypeError):
-            return set()
+        """The files that scheffe wrote. Two of them list the chunks, in case one is lost."""
+        for name, way in ((INDEX, ["metadata", "state/.zattrs"]), ("state/.zattrs", [])):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                chunks = reduce(getitem, [*way, "checksums"], json.loads((self._path / name).read_bytes()))
+                folders = {folder for key in chunks for folder in PurePosixPath(key).parents}
+                return {INDEX, *chunks, *(str(folder / each) for folder in folders for each in _METADATA)}
+        return set()
 
     def replace(self, files: dict[str, bytes]) -> None:
         """Write the files beside the folder, and swap them in. Whatever a killed writer left is removed."""
