@@ -18,31 +18,43 @@ def showing_progress() -> Iterator[None]:
     """A bar for each stage in a terminal, and a line now and then in a log. Short work shows nothing."""
     terminal, lock = sys.stderr.isatty(), Lock()
     due = monotonic() + (_QUIET_SECONDS if terminal else _LOG_SECONDS)
-    bars: Any = None
-    tasks: dict[str, Any] = {}
+    bar: Any = None
+
+    def clear() -> None:
+        nonlocal bar
+        if bar is not None:
+            bar.stop()
+        bar = None
 
     def listen(stage: str, done: float, total: float | None) -> None:
-        nonlocal bars, due
+        nonlocal bar, due
+        text = f"{stage}: {f'{done / total:.0%}' if total else f'{done:,.0f} rows'}"
         with lock:
             if monotonic() < due:
                 return
             if not terminal:
                 due = monotonic() + _LOG_SECONDS
-                print(f"{stage}: {f'{done / total:.0%}' if total else f'{done:,.0f} rows'}", file=sys.stderr)
-                return
-            if bars is None:
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-                bars.start()
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total)
-            bars.update(tasks[stage], completed=done, total=total)
+                print(text, file=sys.stderr)
+            elif total is not None and done >= total:
+                # The line must be free for whatever is logged between two stages.
+                clear()
+            else:
+                bar = bar or _started()
+                bar.update(bar.task_ids[0], description=text, completed=done, total=total)
 
     try:
         with listening(listen):
             yield
     finally:
-        if bars is not None:
-            bars.stop()
+        clear()
+
+
+def _started() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+    columns = "{task.description}", BarColumn(), TimeRemainingColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("", total=None)
+    bar.start()
+    return bar

@@ -44,4 +44,5 @@ def demo(output: str, rows: int) -> None:
     from scheffe.flows.demo import run_demo
 
     with showing_progress():
-        print_tables(run_demo(Path(output), rows))
+        tables = run_demo(Path(output), rows)
+    print_tables(tables)

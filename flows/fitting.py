@@ -67,10 +67,11 @@ def _leave_artifact(job: Job, text: str) -> None:
 
 
 def run_here(path: str | os.PathLike[str]) -> Result:
-    """Run a job file in this process. Bad input fails the flow, but is not logged with a traceback."""
+    """Run a job file in this process. Bad input fails the flow, and is left to the caller to tell, once."""
 
     def not_bad_input(record: logging.LogRecord) -> bool:
-        return not (record.exc_info and isinstance(record.exc_info[1], InputError))
+        raised = record.exc_info and isinstance(record.exc_info[1], InputError)
+        return not (raised or f"{InputError.__name__}: " in record.getMessage())
 
     loggers = [logging.getLogger(f"prefect.{name}") for name in ("flow_runs", "task_runs")]
     for logger in loggers:

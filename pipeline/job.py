@@ -6,13 +6,15 @@ from glob import escape
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline.settings import Settings, Several, Text, checked
 
 
 class Job(Settings):
     name: str
-    source: Annotated[tuple[Text, ...], Several]
+    source: Annotated[tuple[Text, ...], Several] = Field(min_length=1)
     output: Text
     scheduler: str | None = None
 

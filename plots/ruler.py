@@ -83,7 +83,7 @@ class Ruler:
             if self.scale == "linear":
                 axis.set_major_locator(self._clock_ticks(3 if narrow else 7))
         elif self.scale == "linear" and narrow:
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         margin = np.diff(self.forward(np.array([self.low, self.high])))[0] * np.array([-0.02, 0.02])
         getattr(ax, f"set_{which}lim")(
             self.drawn(self.inverse(self.forward(np.array([self.low, self.high])) + margin))
