@@ -1,8 +1,31 @@
 """Fixtures for every test."""
 
+import os
+import shlex
+import shutil
+import tempfile
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+from scheffe.cli.main import main
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Prefect reads its home when it is first imported. Each process of a run gets one of its own."""
+    home = tempfile.mkdtemp(prefix="scheffe-prefect-")
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        del os.environ[name]
+    os.environ |= {"PREFECT_HOME": home, "MPLBACKEND": "agg"}
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +35,35 @@ def shared() -> Path:
     if not folder.is_dir():
         pytest.skip("no ../shared folder beside the checkout")
     return folder
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run a `scheffe` command line in this process, in an empty folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, *more, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([*shlex.split(line, comments=True), *map(str, more)])
+        outcome = Outcome(stopped.value.code, *capsys.readouterr())
+        assert outcome.status == status, outcome
+        return outcome
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """One temporary server for all the flows that this process runs."""
+    import_module("scheffe.flows")
+    from prefect.testing.utilities import prefect_test_harness
+
+    with prefect_test_harness(server_startup_timeout=120):
+        yield
