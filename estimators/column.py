@@ -20,6 +20,7 @@ Kind = Literal["float", "float32", "float16", "integer", "timestamp", "date", "d
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """The ticks in a second, by unit."""
 
+_NARROW = ("float32", "float16")
 _DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _SECONDS = {
@@ -88,7 +89,7 @@ class Column:
         scaled = self._scale_array(array)
         if scaled is None:
             scaled = np.array([self._scale_value(each) for each in array.flat]).reshape(array.shape)
-        if self.kind in ("float32", "float16") and array.dtype != self.kind:
+        if self.kind in _NARROW and array.dtype != self.kind:
             with np.errstate(over="ignore"):
                 narrow = scaled.astype(self.kind)
             scaled = np.where(np.isinf(narrow), scaled, narrow)
@@ -128,7 +129,11 @@ class Column:
         if self.kind == "date":
             return str(self.decode(value))
         if not self.temporal:
-            return value
+            return (
+                float(str(np.dtype(self.kind).type(value)))
+                if self.kind in _NARROW and value == self.encode(value)
+                else value
+            )
         per = TICKS[self.unit or "ns"]
         ticks = round(Fraction(value) * per) + self.origin * per
         if self.kind == "duration":

@@ -27,7 +27,9 @@ def equal_mass(sample: Sample, bins: int) -> Candidate:
         np.union1d(0, np.minimum(np.searchsorted(each, levels), len(each) - 2)) for each in sample.cumulative
     ]
     name = "uniform density" if bins == 1 else f"histogram with {bins} bins of equal mass a column"
-    return Candidate(name, lambda stack, rows: flatten(stack, sample.widths, starts))
+    return Candidate(
+        "histogram", name, lambda stack, rows: flatten(stack, sample.widths, starts), 0 if bins == 1 else None
+    )
 
 
 def enter_histograms(contest: Contest, quick: bool = False) -> None:
@@ -36,4 +38,4 @@ def enter_histograms(contest: Contest, quick: bool = False) -> None:
         if bins == 1 or (4 * bins**sample.dimension <= sample.rows and bins < min(sample.mass.shape)):
             contest.enter(equal_mass(sample, bins))
     if sample.rows > 16 * np.count_nonzero(sample.mass) or sample.dimension > 1:
-        contest.enter(Candidate("histogram on the tally's own cells", lambda stack, rows: stack))
+        contest.enter(Candidate("histogram", "histogram on the tally's own cells", lambda stack, rows: stack))

@@ -70,3 +70,18 @@ def duel(first: NDArray[np.float32], second: NDArray[np.float32]) -> tuple[float
         one += sign * first[i]
         other -= sign * second[i]
     return float(one), float(other)
+
+
+@njit(nogil=True, cache=True)
+def slide(mass: Floats, old: Floats, new: Floats, shifts: Floats, out: Floats) -> None:
+    """Move each line of `mass` by its own shift, from the cells between `old` to those between `new`."""
+    for line in range(len(mass)):
+        i, k, shift = 0, 0, shifts[line]
+        while i < len(old) - 1 and k < len(new) - 1:
+            overlap = min(old[i + 1] + shift, new[k + 1]) - max(old[i] + shift, new[k])
+            if overlap > 0:
+                out[line, k] += mass[line, i] * min(overlap / (old[i + 1] - old[i]), 1.0)
+            if old[i + 1] + shift < new[k + 1]:
+                i += 1
+            else:
+                k += 1

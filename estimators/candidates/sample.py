@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.cells import margin
+from scheffe.estimators.cells import margin, summed_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,8 @@ class Sample:
     """Independent parts, of shape (4, cells...). Together they have mass 1."""
     rows: float
     """The number of independent rows of equal weight that would be as noisy."""
+    periodic: frozenset[int] = frozenset()
+    """The columns whose last edge is their first again."""
 
     @cached_property
     def mass(self) -> Floats:
@@ -39,6 +41,10 @@ class Sample:
     def dimension(self) -> int:
         return len(self.edges)
 
+    def marginal(self, j: int) -> "Sample":
+        folds = summed_to(self.folds, [0, j + 1])
+        return Sample((self.edges[j],), folds, self.rows, frozenset([0] if j in self.periodic else []))
+
     def quantile(self, j: int, p: Floats | list[float]) -> Floats:
         return np.asarray(np.interp(p, self.cumulative[j], self.edges[j]))
 
@@ -47,17 +53,25 @@ class Sample:
 class Candidate:
     """An estimator with all its settings fixed."""
 
+    family: str
     name: str
     fit: Callable[[Floats, float], Floats]
     """From a stack of samples' masses, each of about the given number of rows, to their estimates' masses."""
+    parameters: int | None = None
+    """How many numbers it fits, if it is a model and not a smoother."""
 
 
 def normalised(stack: Floats) -> Floats:
     """Each of a stack of masses, clipped at zero and scaled to sum to 1. That never raises the L1 error
     (Devroye 1987, Theorem 1.6). One with no mass at all becomes even."""
-    stack = np.maximum(stack, 0)
+    stack = np.maximum(stack, 0, order="C")
     totals = stack.sum(axis=tuple(range(1, stack.ndim)), keepdims=True)
     if not totals.all():
         return normalised(stack + (totals == 0))
     stack /= totals
     return stack
+
+
+def counted(number: int, noun: str) -> str:
+    """A number of things, in words."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,5 +1,9 @@
 """The minimum-distance rule, on pooled folds."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,40 +33,58 @@ class Scoreboard:
         self.scores.append(worst)
 
 
+@dataclass(frozen=True)
+class Entry:
+    candidate: Candidate
+    score: float
+    """By the minimum-distance rule: the less the better."""
+    likelihood: float
+    """The log-likelihood of the held-out rows."""
+    peaks: float
+    """How many local maxima its fits have, in one column."""
+
+
 class Contest:
     """Candidates, each fitted to three folds and scored on the fourth, for each fold in turn."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, marginals: Sequence[Floats] = ()) -> None:
         self.sample = sample
-        self._candidates: list[Candidate] = []
+        self.marginals = marginals
+        """With several columns, each one's own estimate, for candidates to build on."""
+        self._entered: list[Entry] = []
         self._board = Scoreboard()
         self._training = normalised(sample.mass - sample.folds)
         self._shares = sample.folds.sum(axis=tuple(range(1, sample.folds.ndim)), keepdims=True)
+        self._body = np.abs(sample.cumulative[0][1:-2] - 0.5) < 0.49
+        self._held = np.flatnonzero(sample.folds)
+        self._held_rows = sample.rows * sample.folds.take(self._held)
+        # A floor under every fit keeps one row in an empty tail from deciding the likelihood.
+        independent = reduce(np.multiply.outer, [np.diff(each) for each in sample.cumulative])
+        self._floor = 0.005 * independent.take(self._held % independent.size) + 1e-300
 
     def enter(self, candidate: Candidate) -> None:
         fits = normalised(candidate.fit(self._training, 0.75 * self.sample.rows))
         fits *= self._shares
+        likelihood = float(self._held_rows @ np.log(fits.take(self._held) + self._floor))
+        self._entered.append(Entry(candidate, 0.0, likelihood, self._peaks(fits)))
         fits -= self.sample.folds
-        self._candidates.append(candidate)
         self._board.add(fits)
 
-    def ranking(self) -> list[tuple[Candidate, float]]:
-        """The candidates and their scores, the best first."""
-        return sorted(zip(self._candidates, self._board.scores, strict=True), key=lambda entry: entry[1])
+    def _peaks(self, fits: Floats) -> float:
+        if self.sample.dimension > 1:
+            return 0.0
+        heights = fits / self.sample.widths[0]
+        rising = heights[:, 1:] > heights[:, :-1] * (1 + 1e-9)
+        return np.count_nonzero(rising[:, :-1] & ~rising[:, 1:] & self._body) / len(fits)
+
+    def ranking(self) -> list[Entry]:
+        """The winner first."""
+        scored = (
+            replace(each, score=score) for each, score in zip(self._entered, self._board.scores, strict=True)
+        )
+        return sorted(scored, key=lambda entry: entry.score)
 
 
 def refit(candidate: Candidate, sample: Sample) -> Floats:
     """The candidate's masses, from all the rows."""
     return np.asarray(normalised(candidate.fit(sample.mass[None], sample.rows))[0])
-
-
-def half_gaps(candidate: Candidate, sample: Sample) -> Floats:
-    """Half the difference between the fits to two halves of the rows, for each way to pair off the folds.
-
-    Each is distributed about as the noise in the fit to all the rows.
-    """
-    halves = sample.folds[0] + sample.folds[1:]
-    fits = normalised(
-        candidate.fit(normalised(np.concatenate([halves, sample.mass - halves])), sample.rows / 2)
-    )
-    return np.asarray(fits[:3] - fits[3:]) / 2

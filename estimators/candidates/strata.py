@@ -15,6 +15,8 @@ from scheffe.estimators.cells import margin, regrid
 from scheffe.estimators.counting.tally import Counts, deal, dealer, lumps_of
 
 _HEAVY = 0.01
+_MOST_CELLS = {1: (5000, 512), 2: (400, 96), 3: (88, 28)}
+"""For each number of columns, the cells an axis that selection runs on: in full, and when quick."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,9 @@ class Stratum:
                 part = part * ~atom.reshape(-1, *[1] * (len(self.free) - 1 - k))
         return np.asarray(part)
 
-    def sample(self, most: int) -> Sample:
-        """The rows on at most so many cells a column, which cover just their own range."""
-        counts = self.counts
+    def sample(self, quick: bool = False) -> Sample:
+        """The rows, on cells that cover just their own range."""
+        counts, most = self.counts, _MOST_CELLS[len(self.free)][quick]
         rows, folds = self.own(counts.rows), self.own(counts.folds)
         weights = folds.sum(axis=0)
         lumps = lumps_of(rows, weights, None if counts.squares is None else self.own(counts.squares))
@@ -77,7 +79,10 @@ class Stratum:
             # Too small a lump costs far more than too large a one.
             size = np.clip(1 + 2 * excess, 1, grid.repeats)
             lumps = np.where(on_points, lumps, np.minimum(lumps, np.maximum(np.round(rows / size), 1)))
-        if not all(grid.rounding[j].lattice for j in self.free):
+        if len(self.free) == 1 and grid.rounding[self.free[0]].lattice:
+            size = max(2 * _lattice_dispersion(rows[on_points]) - 2, 1)
+            lumps = np.where(on_points, np.minimum(lumps, np.maximum(np.round(rows / size), 1)), lumps)
+        elif not all(grid.rounding[j].lattice for j in self.free):
             lumps = np.where(
                 on_points, np.minimum(lumps, np.where(rows < _HEAVY * rows.sum(), 1, lumps)), lumps
             )
@@ -153,3 +158,13 @@ def _dispersion(rows: Floats, axis: Axis) -> float:
     squares = (own - total * share)[use] ** 2 / (total * share * (1 - share))[use]
     # 0.455 is the median of a chi-square with one degree of freedom.
     return float(np.median(squares) / 0.455)
+
+
+def _lattice_dispersion(counts: Ints) -> float:
+    """The same for evenly spaced values, about the cubic through the log counts of four neighbours."""
+    logs, stencil = np.log(counts + 0.5), np.array([1, -4, 6, -4, 1])
+    use = counts[2:-2] >= max(counts.max(initial=0) / 20, 5)
+    if use.sum() < 12:
+        return 1.0
+    squares = np.convolve(logs, stencil, "valid") ** 2 / np.convolve(1 / (counts + 0.5), stencil**2, "valid")
+    return float(np.median(squares[use]) / 0.455)

@@ -29,8 +29,9 @@ class Ties:
 def find_ties(values: Floats, counts: Floats) -> Ties:
     """Judge each tied value by its *peers*: the nearest value on each side with a quarter of its count.
 
-    A value with no peer within 5% of the rows is an atom. So are two that have only each other. Atoms are
-    set aside and the search is repeated. Any other tie was rounded from halfway to its peers.
+    A value with no peer within 5% of the rows is an atom. So are two that have only each other, and a few
+    unevenly spaced values that make up the whole column. Atoms are set aside and the search is repeated. Any
+    other tie was rounded from halfway to its peers.
     """
     first = _distinct(values, counts)
     member = np.cumsum(first) - 1
@@ -79,17 +80,28 @@ def _lonely(values: Floats, counts: Floats, left: Ints, right: Ints) -> Flags:
     alone = (left < 0) & (right < 0)
     paired = (left < 0) & (right >= 0) & (right[right] < 0) & (left[right] == own)
     paired[right[paired]] = True
-    # A heap has lesser values to draw its rows from. One beside which they are far sparser than its own
-    # rows would be, if spread, is a fixed amount that happens to have another close by.
-    lower, upper = _reach(values, counts, left, right)
-    before = np.cumulative_sum(counts, include_initial=True)
-    span = 10 * (upper - lower)
-    around = (
-        before[np.searchsorted(values, values + span, "right")]
-        - before[np.searchsorted(values, values - span)]
+    gaps = np.diff(values)
+    few = (
+        len(values) <= 12
+        and counts.min() >= LEAST_ATOM
+        and gaps.max(initial=0) > 2.5 * gaps.min(initial=np.inf)
     )
-    exposed = (around < 1.5 * counts) & (counts >= 4 * LEAST_ATOM)
-    return np.asarray(alone | paired | exposed)
+    return np.asarray(alone | paired | few | _towering(values, counts, left, right))
+
+
+def _towering(values: Floats, counts: Floats, left: Ints, right: Ints) -> Flags:
+    """Heavy values amid untied ones that, even if spread to their peers, would be ten times as dense as the fifth
+    of the rows around them. They are fixed amounts that happen to have another close by."""
+    lower, upper = _reach(values, counts, left, right)
+    passed = np.cumsum(counts)
+    start, end = (
+        np.minimum(np.searchsorted(passed, passed - counts / 2 + side * 0.1 * passed[-1]), len(values) - 1)
+        for side in (-1, 1)
+    )
+    untied = np.cumsum(counts == 1)
+    amid_untied = (2 * (untied[end] - untied[start]) > end - start) & (counts >= 0.005 * passed[-1])
+    around = passed[end] - passed[start]
+    return np.asarray(amid_untied & (counts * (values[end] - values[start]) > 10 * around * (upper - lower)))
 
 
 def _reach(values: Floats, counts: Floats, left: Ints, right: Ints) -> tuple[Floats, Floats]:

@@ -1,0 +1,91 @@
+"""From a contest to one estimate, and how wrong that is likely to be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.candidates.sample import Candidate, normalised
+from scheffe.estimators.candidates.selection import Contest, Entry, refit
+
+_TIE = 2.0
+"""Scores that differ by less than this over √rows are within the held-out rows' own noise."""
+_PATIENCE = 5.0
+"""A finalist this far behind in log-likelihood has 4/9 of the leader's weight."""
+_LEAST_WEIGHT = 0.1
+_MOST_GUARD = 0.35
+
+
+@dataclass(frozen=True)
+class Verdict:
+    mass: Floats
+    name: str
+    ranking: tuple[tuple[str, float], ...]
+    error: float
+    noise: Floats
+    """The standard error of each cell's mass."""
+
+
+def _merit(entry: Entry) -> float:
+    """A model's terms were chosen on all the rows, held-out ones too, and it pays for that by the parameter.
+    A smoother is the best of dozens of its kind, and pays for that as a model of five would. A peak must
+    be earned too: doubling their number costs as much as four parameters."""
+    parameters = entry.candidate.parameters
+    return entry.likelihood - (5 if parameters is None else parameters) - 4 * np.log2(1 + entry.peaks)
+
+
+def finalists(contest: Contest) -> dict[Candidate, float]:
+    """The likeliest of each family among those that tie for the minimum distance, with weights.
+
+    L1 is convex, so their blend keeps the rule's bound, but for the width of a tie. Different families err
+    in different places, so it is usually better than any one of them.
+    """
+    ranking = contest.ranking()
+    tied = [each for each in ranking if each.score <= ranking[0].score + _TIE / np.sqrt(contest.sample.rows)]
+    champions: dict[str, Entry] = {}
+    for entry in sorted(tied, key=_merit, reverse=True):
+        # A histogram that is not the best would only leave its steps in a smooth curve.
+        if not champions or entry.candidate.family != "histogram" or entry.candidate.parameters == 0:
+            champions.setdefault(entry.candidate.family, entry)
+    merits = np.array([_merit(entry) for entry in champions.values()])
+    weights = 1 / (1 + (merits[0] - merits) / (2 * _PATIENCE)) ** 2
+    kept = [
+        (w, each.candidate) for w, each in zip(weights, champions.values(), strict=True) if w >= _LEAST_WEIGHT
+    ]
+    return {candidate: float(weight / sum(w for w, _ in kept)) for weight, candidate in kept}
+
+
+def decide(contest: Contest, replicates: int) -> Verdict:
+    """Blend the finalists, and measure the error by fitting them again to rows drawn from the blend.
+
+    A model can be wrong by about its own noise without the held-out rows showing it. So the likeliest smoother
+    always has a share of the blend, just large enough to move it that far.
+    """
+    sample, blend = contest.sample, finalists(contest)
+    guard = max(
+        (each for each in contest.ranking() if each.candidate.parameters is None), key=_merit
+    ).candidate
+    blend.setdefault(guard, 0.0)
+    weights, guarding = np.array(list(blend.values())), np.array([each is guard for each in blend])
+    fits = np.array([refit(candidate, sample) for candidate in blend])
+    first = np.tensordot(weights, fits, 1)
+    drawn = np.random.default_rng(round(sample.rows)).poisson(first * sample.rows, (replicates, *first.shape))
+    again = np.array([normalised(each.fit(normalised(drawn.astype(float)), sample.rows)) for each in blend])
+
+    def moved(weights: Floats) -> float:
+        return float(np.abs(np.tensordot(weights, again, 1) - first).sum() / replicates)
+
+    modelled = float(weights @ [each.parameters is not None for each in blend])
+    gap = np.abs(fits[guarding][0] - first).sum()
+    share = min(moved(weights) / (gap + 1e-300), _MOST_GUARD) * modelled
+    weights = (1 - share) * weights + share * guarding
+    mass = np.tensordot(weights, fits, 1)
+    noise = np.std(np.tensordot(weights, again, 1), axis=0, ddof=1)
+    order = sorted(zip(weights, blend, strict=True), key=lambda pair: -pair[0])
+    names = [f"{weight:.0%} {each.name}" for weight, each in order if weight >= 0.005]
+    name = order[0][1].name if len(names) == 1 else " + ".join(names)
+    ranking = tuple((entry.candidate.name, entry.score) for entry in contest.ranking()[:6])
+    # Rows drawn from the blend show only part of its bias, and none of the luck in choosing it.
+    return Verdict(
+        mass, name, ranking, float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows))), noise
+    )
