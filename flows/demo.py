@@ -42,7 +42,7 @@ def run_demo(folder: Path, rows: int) -> list[Table]:
 
     def paint(figure: Figure) -> None:
         ax = estimate.plot(figure.add_subplot(), scale="linear")
-        x = np.linspace(*ax.get_xlim(), 1000)
+        x = np.linspace(ax.get_xlim()[0], ax.get_xlim()[1], 1000)
         ax.plot(x, _LAW.pdf(x), "k:", linewidth=1, label="the true density")
         ax.legend(frameon=False)
 

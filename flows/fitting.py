@@ -30,15 +30,15 @@ def stage(name: str, work: Callable[[], T], scheduler: str | None = None) -> T:
         with cluster.connected(scheduler):
             return work()
 
-    return task(
-        run,
+    as_task = task(
         name=name,
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=len(_RETRY_SECONDS),
         retry_delay_seconds=_RETRY_SECONDS,
         retry_condition_fn=_may_pass,
-    )()
+    )
+    return as_task(run)()
 
 
 def _may_pass(task: Any, run: Any, state: Any) -> bool:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from scheffe.pipeline import cluster, stages
 from scheffe.pipeline.estimate import present
 from scheffe.pipeline.settings import Settings, checked
 
@@ -27,6 +26,8 @@ def fit(
     >>> round(waits.quantile(0.5), 1), round(waits.probability(lower=3), 2), waits.l1_error < 0.02
     (0.7, 0.05, True)
     """
+    from scheffe.pipeline import cluster, stages
+
     chosen = checked(Settings, {"columns": columns, "method": method, **settings})
     with cluster.connected(scheduler):
         rows = stages.open_rows(source, chosen)

@@ -170,7 +170,7 @@ class Estimate(Stored):
 
     def _at(self, function: Any, x: ArrayLike) -> Any:
         at, shape = points(self.result.columns, x)
-        unknown = np.isnan(at).any(axis=1)
+        unknown = np.asarray(np.isnan(at).any(axis=1))
         answers = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
         return answers.reshape(shape) if shape else float(answers[0])
 

@@ -7,7 +7,7 @@ from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
 import dask
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 from dask.system import CPU_COUNT
 
 from scheffe.estimators.chunk import Chunk
@@ -54,7 +54,7 @@ def _on_cluster(
     # More tasks lose less when a worker dies, and show finer progress.
     lanes = _lanes(reduction, source, threads * min(max(len(source.partitions) // (16 * threads), 4), 32))
     # Futures for the lanes themselves would pin every summary in memory.
-    result, *marks = client.compute([_tree(reduction, lanes), *(dask.delayed(_mark)(lane) for lane in lanes)])
+    result, *marks = client.compute([_tree(reduction, lanes), *(delayed(_mark)(lane) for lane in lanes)])
     try:
         for done, _ in enumerate(as_completed(marks, with_results=True, loop=client.loop), 1):
             report(done, len(marks))
@@ -75,8 +75,8 @@ def _lanes(
     count = max(min(count, len(plain)), not blocks)
     # Inside `partial`, Dask neither hashes nor walks the arguments.
     task = partial(_summarise, reduction, tick)
-    lanes = [dask.delayed(partial(task, *plain[i::count]), name=None)() for i in range(count)]
-    return lanes + [dask.delayed(task)(block) for block in blocks]
+    lanes = [delayed(partial(task, *plain[i::count]), name=None)() for i in range(count)]
+    return lanes + [delayed(task)(block) for block in blocks]
 
 
 def _summarise(
@@ -93,7 +93,7 @@ def _summarise(
 
 
 def _tree(reduction: Reduction[Summary], level: Sequence[Delayed]) -> Delayed:
-    merge = dask.delayed(partial(type(reduction).merge, reduction))
+    merge = delayed(partial(type(reduction).merge, reduction))
     while len(level) > 1:
         level = [
             merge(*level[i : i + 2]) if i + 1 < len(level) else level[i] for i in range(0, len(level), 2)

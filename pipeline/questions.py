@@ -49,7 +49,7 @@ class Questions:
             own = derived.group(result, label)
             if self.given:
                 if name is not None and not fit.density.probability(*bounds):
-                    found.append(Answer(name, " and ".join(self.given), None, "has no probability"))
+                    found.append(Answer(name, f"P({', '.join(self.given)})", 0.0, "0"))
                     continue
                 own = derived.given(own, *bounds, self.given)
             found += self._about(derived.narrowed(own, (), self.columns), name)

@@ -18,7 +18,7 @@ def describe(result: Result) -> dict[str, Any]:
     if result.by is None:
         return each[None] | origin
     names = label_names(list(result.skipped))
-    rows = [own["rows"] for own in each.values()]
+    rows = [int(fit.counts.sum()) for fit in result.fits.values()]
     return {
         **common,
         "by": result.by,

@@ -35,14 +35,16 @@ def draw_contours(
             levels, first = np.unique(_levels(height), return_index=True)
             colours = colormaps["Blues"](np.linspace(0.2, 1, len(_SHARES)))[first]
             ax.contourf(x, y, height.T, [*levels, 2 * height.max()], colors=colours)
-            keys: list[Artist] = [
+            keys = [
                 Patch(color=c, label=f"{share:.0%}") for c, share in zip(colours, _SHARES[first], strict=True)
             ][::-1]
             lines = _draw_atoms(ax, density, rulers)
             if legend:
                 title = "share of the rows\noff the lines" if lines else "share of the rows"
                 style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
-                ax.legend(handles=keys + lines, title=title, loc="upper left", bbox_to_anchor=(1, 1), **style)
+                ax.legend(
+                    handles=[*keys, *lines], title=title, loc="upper left", bbox_to_anchor=(1, 1), **style
+                )
     rulers[0].label(ax, "x")
     rulers[1].label(ax, "y")
 

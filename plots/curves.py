@@ -1,6 +1,7 @@
 """Estimates of one column."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def seen(mass: Floats, density: Density, rulers: Sequence[Ruler], count: int) ->
     """Points evenly spread along the rulers, and the masses off the atoms as a density on their scales."""
     axes = [ruler.cells(count) for ruler in rulers]
     for j, axis in enumerate(density.axes):
-        mass = mass * along(axis.wide, j, mass.ndim)
+        mass = mass * along(axis.wide.astype(float), j, mass.ndim)
     mass = regrid(mass, density.axes, axes, density.sloped)
     for j, (ruler, axis) in enumerate(zip(rulers, axes, strict=True)):
         mass = mass / along(np.diff(ruler.forward(axis.edges)), j, mass.ndim)
@@ -51,7 +52,7 @@ def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler, scale: bool
     ):
         _draw_bars(ax, densities, ruler)
         return
-    top = 0.0
+    tops = []
     for index, (_, fit) in enumerate(series):
         (x,), height = seen(fit.density.smooth, fit.density, [ruler], _POINTS)
         if not height.any():
@@ -62,10 +63,11 @@ def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler, scale: bool
             band = 2 * seen(fit.noise, fit.density, [ruler], _POINTS)[1]
             low, height = np.maximum(height - band, 0), height + band
             ax.fill_between(x, low, height, color=f"C{index}", alpha=0.2, lw=0)
-        top = max(top, 1.05 * height.max())
-    ax.set_ylim(0, top or 1)
+        tops.append(1.05 * height.max())
+    # A group that is one spike runs off the top, or it would flatten all the others.
+    ax.set_ylim(0, min(max(tops), 10 * np.median(tops)) if tops else 1)
     ax.set_ylabel(f"density{ruler.unit}")
-    ax.yaxis.set_visible(top > 0)
+    ax.yaxis.set_visible(bool(tops))
     _draw_atoms(ax, densities, ruler, scale)
 
 
@@ -111,7 +113,9 @@ def _draw_atoms(ax: Axes, densities: Sequence[Density], ruler: Ruler, scale: boo
     if len(densities) == 1:
         ax.legend(handles=stems[: len(_MARKERS)], fontsize="small", handlelength=0.8)
     if scale:
-        right = ax.secondary_yaxis("right", functions=(lambda y: y / stretch, lambda p: p * stretch))
+        right = ax.secondary_yaxis(
+            "right", functions=(partial(np.multiply, 1 / stretch), partial(np.multiply, stretch))
+        )
         right.yaxis.set_major_formatter(FuncFormatter(lambda p, _: f"{100 * p:g}%"))
         right.set_ylabel("probability of an atom")
 

@@ -48,6 +48,8 @@ def arrange(
     title = _title(series[0]) if len(series) == 1 else f"by {by}" if by else ""
     if len(shown) < len(series):
         title += f": the {len(shown)} largest of {len(series):,} groups"
+    if len(columns) > 1 and 1 < len(shown) <= overlaid:
+        title += "\nthick outlines hold 50% of the rows off any atoms, and thin ones 95%"
     # Users' names are text, even with a "$" in them.
     with rc_context({"text.parse_math": False, "text.usetex": False}):
         if isinstance(target, Figure) and (len(shown) > overlaid or len(columns) > 2):

@@ -17,8 +17,15 @@ from scheffe.estimators.density import Density
 _HEAVY = 20
 """A tail is heavy if the middle 99% of the rows span this many interquartile ranges, or half as many if
 no value is negative, since a log scale then distorts less."""
-_DURATIONS = np.array([1, 2, 5, 10, 15, 30]), np.array([1, 2, 3, 6, 12])
-"""Round steps in seconds or minutes, and in hours."""
+_CLOCK = np.concatenate(
+    [
+        np.outer(10.0 ** np.arange(-9, 0), [1, 2, 5]).ravel(),
+        np.outer([1, 60], [1, 2, 5, 10, 15, 30]).ravel(),
+        3600 * np.array([1, 2, 3, 6, 12]),
+        86400 * np.outer(10.0 ** np.arange(15), [1, 2, 5]).ravel(),
+    ]
+)
+"""Round durations, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,7 @@ class Ruler:
             axis.set_major_formatter(ConciseDateFormatter(locator, zone))
         elif column.kind == "duration":
             axis.set_major_formatter(FuncFormatter(lambda x, _: column.text(x)))
-            if self.scale == "linear":
-                axis.set_major_locator(self._clock_ticks(3 if narrow else 7))
+            axis.set_major_locator(self._clock_ticks(3 if narrow else 7))
         elif self.scale == "linear" and narrow:
             axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         margin = np.diff(self.forward(np.array([self.low, self.high])))[0] * np.array([-0.02, 0.02])
@@ -94,12 +100,13 @@ class Ruler:
         return f"{100 * mass:.3g}% at {self.column.text(x)}"
 
     def _clock_ticks(self, most: int) -> Locator:
-        least = (self.high - self.low) / most
-        if least < 1:
-            return MaxNLocator(most, steps=[1, 2, 5, 10])
-        days = 86400 * np.outer(10.0 ** np.arange(15), [1, 2, 5]).ravel()
-        steps = np.concatenate([_DURATIONS[0], 60 * _DURATIONS[0], 3600 * _DURATIONS[1], days])
-        return MultipleLocator(steps[np.searchsorted(steps, least)])
+        if self.scale == "linear":
+            return MultipleLocator(_CLOCK[np.searchsorted(_CLOCK, (self.high - self.low) / most)])
+        marks = np.concatenate([-_CLOCK[::-1], [0], _CLOCK])
+        wanted = self.forward(self.cells(most).edges)
+        return FixedLocator(
+            np.unique(marks[np.abs(self.forward(marks) - wanted[:, None]).argmin(1)]).tolist()
+        )
 
     def _ticks(self, most: int) -> list[float]:
         start = self.low if self.scale == "log" else self.knee * 0.7

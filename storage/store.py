@@ -16,7 +16,7 @@ from scheffe.storage.layout import Variable
 from scheffe.storage.result import Result
 
 _CHUNK_BYTES = 2**23
-_COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
+_COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
 
 
 def write_result(result: Result, path: object) -> None:

@@ -60,9 +60,10 @@ def test_probabilities_on_the_users_axes(view, function):
         np.maximum(np.exp(8 + 2 * X) - 500, 0),
         1e6 * X,
         pa.array((1e6 * np.exp(X)).astype(int), pa.duration("ms")),
+        pa.array((1e6 * np.exp(2 * X)).astype(int), pa.duration("ms")),
         pa.array((1.7e9 + 1e6 * X).astype(int), pa.timestamp("s", "Asia/Tokyo")),
     ],
-    ids=["log", "two tails", "zeros", "millions", "durations", "times"],
+    ids=["log", "two tails", "zeros", "millions", "durations", "log durations", "times"],
 )
 def test_tick_labels_stay_apart(values):
     groups = scheffe.fit(pa.table({"x": values, "g": np.arange(600) % 8}), "x", by="g")
