@@ -1,6 +1,6 @@
 """One column's cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,8 @@ class Axis:
     atom: Flags
     whole: bool = False
     """Whether the column holds whole numbers only."""
+    periodic: bool = False
+    """Whether the last edge is the first again."""
 
     @classmethod
     def of(
@@ -85,12 +87,13 @@ def merge_axes(axes: list[Axis]) -> Axis:
     """The coarsest axis that has every edge and point of the given ones."""
     if all(axis.same_cells(axes[0]) and np.array_equal(axis.atom, axes[0].atom) for axis in axes):
         return axes[0]
-    return Axis.of(
+    merged = Axis.of(
         np.concatenate([edges for axis in axes for edges in (axis.lower, axis.upper[-1:])]),
         np.concatenate([axis.lower[~axis.wide] for axis in axes]),
         np.concatenate([axis.lower[axis.atom] for axis in axes]),
         all(axis.whole for axis in axes),
     )
+    return replace(merged, periodic=all(axis.periodic for axis in axes))
 
 
 def resolution(x: Floats) -> Floats:
@@ -111,3 +114,14 @@ def distinct_edges(edges: Floats, fixed: Floats | None = None) -> Floats:
 def along(vector: Floats, axis: int, dimension: int) -> Floats:
     """A vector, shaped to broadcast along one axis of an array."""
     return vector.reshape([-1 if j == axis % dimension else 1 for j in range(dimension)])
+
+
+def thinned(edges: Floats, most: int) -> Floats:
+    """Every so many edges, with both ends, so that they bound at most that many cells."""
+    step = max(-(-(len(edges) - 1) // most), 1)
+    return np.append(edges[:-1:step], edges[-1])
+
+
+def three_turns(edges: Floats) -> Floats:
+    """A periodic column's edges, with the turn before and the turn after."""
+    return np.concatenate([edges[:-1] - np.ptp(edges), edges, edges[1:] + np.ptp(edges)])

@@ -69,7 +69,7 @@ def move(mass: Floats, old: Axis, new: Axis, j: int, sloped: bool = False) -> Fl
     inside = pieces.starts[:-1]
     source = np.searchsorted(old.starts, inside, side="right") - 1
     target = np.searchsorted(new.starts, inside, side="right") - 1
-    keep = (source >= 0) & (source < len(old)) & (target >= 0) & (target < len(new))
+    keep = (source >= 0) & (target >= 0) & (pieces.upper <= min(old.upper[-1], new.upper[-1]))
     source, target = source[keep], target[keep]
     widths = np.where(old.wide, old.widths, 1.0)[source]
     share = np.where(old.wide[source], pieces.widths[keep] / widths, 1.0)

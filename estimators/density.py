@@ -56,6 +56,8 @@ class Density:
             return np.zeros(len(points))
         index, shares, inside = [], [], np.ones(len(points), dtype=bool)
         for axis, x in zip(self.axes, points.T, strict=True):
+            if axis.periodic:
+                x = axis.lower[0] + np.mod(np.where(np.isinf(x), 0, x) - axis.lower[0], np.ptp(axis.edges))
             cell, share = Axis.of(axis.edges).cut(x)
             index.append(np.flatnonzero(axis.wide)[cell])
             shares.append(share)
@@ -140,10 +142,15 @@ class Density:
         )
 
     def mean(self) -> Floats:
-        """The mean of each column."""
+        """The mean of each column, or its mean direction if it is periodic."""
         means = [cells.margin(self.mass, j) @ axis.centres for j, axis in enumerate(self.axes)]
         for j, tilt in enumerate(self._tilts):
             means[j] += cells.margin(tilt, j) @ self.axes[j].widths / 12
+        for j, axis in enumerate(self.axes):
+            if axis.periodic:
+                turn = 2 * np.pi / np.ptp(axis.edges)
+                pull = cells.margin(self.mass, j) @ np.exp(1j * turn * (axis.centres - axis.lower[0]))
+                means[j] = axis.lower[0] + np.angle(pull) % (2 * np.pi) / turn
         return np.array(means)
 
     def marginal(self, keep: Sequence[int]) -> "Density":

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import three_turns
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.frames import Frame, frames
 from scheffe.estimators.candidates.sample import Candidate, Sample
@@ -42,8 +43,7 @@ def bandwidths(sample: Sample, j: int, share: float, adaptivity: float) -> Float
     edges, passed = sample.edges[j], sample.cumulative[j]
     at = np.append(passed[1:-1], np.linspace(0, 1, 65)[1::2])
     if j in sample.periodic:
-        edges = np.concatenate([edges[:-1] - np.ptp(edges), edges, edges[1:] + np.ptp(edges)])
-        passed = np.concatenate([passed[:-1] - 1, passed, passed[1:] + 1])
+        edges, passed = three_turns(edges), three_turns(passed)
         below, above = at - share, at + share
     else:
         # Near an end the window closes in gradually, or the last row's place would put a kink in h.

@@ -52,7 +52,7 @@ def partition(edges: Floats, mass: Floats, rows: float, most: int = 160) -> Ints
 
 def enter_partition(contest: Contest, quick: bool = False) -> None:
     sample = contest.sample
-    if sample.dimension > 1:
+    if sample.dimension > 1 or sample.periodic:
         return
     most = 40 if quick else 160
     cuts = partition(sample.edges[0], sample.mass, sample.rows, most)

@@ -15,7 +15,7 @@ from scheffe.estimators.candidates.sample import Candidate, Sample, normalised
 class Scoreboard:
     """Each fit's worst score against its rivals (Devroye and Lugosi 2001, chapter 6).
 
-    With held-out masses μ, the score of f against g is |Σ sign(f − g)·(f − μ)|: twice the gap between f and
+    With held-out masses μ, the score of f against g is Σ sign(f − g)·(f − μ): twice the excess of f over
     μ on the Scheffé set {f > g}. A residual is f − μ, for any number of folds end to end.
     """
 
@@ -27,8 +27,8 @@ class Scoreboard:
         own, worst = residual.astype(np.float32, order="C").ravel(), 0.0
         for index, rival in enumerate(self._residuals):
             mine, theirs = loops.duel(own, rival)
-            worst = max(worst, abs(mine))
-            self.scores[index] = max(self.scores[index], abs(theirs))
+            worst = max(worst, mine)
+            self.scores[index] = max(self.scores[index], theirs)
         self._residuals.append(own)
         self.scores.append(worst)
 

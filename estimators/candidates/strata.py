@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
-from scheffe.estimators.axis import Axis
+from scheffe.estimators.axis import Axis, thinned, three_turns
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.diffusion import sharpened
 from scheffe.estimators.candidates.sample import Sample
@@ -53,10 +53,11 @@ class Stratum:
         folds, all_edges = folds / weights.sum(), []
         for k, j in enumerate(self.free):
             own = margin(weights, k) / weights.sum()
-            edges = _thinned(self._support(j, own, effective), most)
+            edges = thinned(self._support(j, own, effective), most)
             folds = self._unrounded(folds, k, j, own, edges)
             all_edges.append(edges)
-        return Sample(tuple(all_edges), folds / folds.sum(), effective)
+        periodic = frozenset(k for k, j in enumerate(self.free) if counts.grid.axes[j].periodic)
+        return Sample(tuple(all_edges), folds / folds.sum(), effective, periodic)
 
     def placed(self, mass: Floats, sample: Sample) -> Floats:
         """Masses on a sample's cells, moved to the tally's."""
@@ -93,6 +94,8 @@ class Stratum:
         counts = self.counts
         axis, rounding, held = counts.grid.axes[j], counts.grid.rounding[j], np.flatnonzero(mass)
         edges, ends = axis.edges, []
+        if axis.periodic:
+            return edges
         for sign, cells, outer, inner, extreme, bound in (
             (-1, held, rounding.lower, rounding.upper, counts.least[j], counts.screen.lower[j]),
             (1, held[::-1], rounding.upper, rounding.lower, counts.greatest[j], counts.screen.upper[j]),
@@ -116,17 +119,19 @@ class Stratum:
 
         def spread(stack: Floats, k: int) -> Floats:
             moved = np.ascontiguousarray(np.moveaxis(stack, k + 1, 0))
-            out = np.zeros((len(edges) - 1, *moved.shape[1:]))
+            onto = three_turns(edges) if axis.periodic else edges
+            out = np.zeros((len(onto) - 1, *moved.shape[1:]))
             flat = moved.reshape(len(moved), -1), out.reshape(len(out), -1)
-            loops.spread(flat[0], rounding.lower, rounding.upper, edges, flat[1])
-            return np.moveaxis(out, 0, k + 1)
+            loops.spread(flat[0], rounding.lower, rounding.upper, onto, flat[1])
+            return np.moveaxis(out.reshape(-1, len(edges) - 1, *out.shape[1:]).sum(axis=0), 0, k + 1)
 
         folds = spread(folds, k)
         if not axis.rounded:
             return folds
         total, stepped = spread(np.array([mass, mass * (rounding.upper - rounding.lower) * ~axis.wide]), 0)
         step = stepped / np.maximum(total, np.finfo(float).tiny)
-        return np.maximum(sharpened(folds, k, np.diff(edges), 0.6 * np.maximum(step[:-1], step[1:])), 0)
+        h = 0.6 * np.maximum(step[:-1], step[1:])
+        return np.maximum(sharpened(folds, k, np.diff(edges), h, axis.periodic), 0)
 
 
 def strata(counts: Counts) -> Iterator[Stratum]:
@@ -139,11 +144,6 @@ def strata(counts: Counts) -> Iterator[Stratum]:
         stratum = Stratum(counts, index)
         if stratum.free and stratum.own(counts.folds).any():
             yield stratum
-
-
-def _thinned(edges: Floats, most: int) -> Floats:
-    step = -(-(len(edges) - 1) // most)
-    return np.append(edges[:-1:step], edges[-1])
 
 
 def _dispersion(rows: Floats, axis: Axis) -> float:

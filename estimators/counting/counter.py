@@ -23,7 +23,8 @@ class Lookup:
         middle = len(axis) // 2
         self.centre = float(axis.lower[middle])
         near = abs(axis.upper[min(middle + 2, len(axis) - 1)] - self.centre)
-        far = max(axis.upper[-1] - self.centre, self.centre - axis.lower[0])
+        # The outermost cells may be vast, and any value in them finds the table's last entry all the same.
+        far = max(axis.lower[-1] - self.centre, self.centre - axis.upper[0], near)
         smallest, largest = (int(bits) for bits in np.array([near, far]).view(np.int64))
         half = int(np.clip(16 * len(axis), 2**8, 2**17))
         self.shift = max(((largest - smallest) // half).bit_length(), 1)

@@ -1,6 +1,6 @@
 """The fine, uneven cells that the rows are counted in, laid out from a survey."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,6 +91,7 @@ def lay_grid(survey: Survey, screen: Screen) -> Grid:
             survey.least[filled, j] + 0.0,
             survey.greatest[filled, j] + 0.0,
             (screen.lower[j], screen.upper[j]),
+            j in screen.periodic,
             survey.rate,
             bool(survey.whole[j] and largest < 2**50),
         )
@@ -110,6 +111,7 @@ class _Column:
     greatest: Floats
     """Of each group."""
     bounds: tuple[float, float]
+    periodic: bool
     rate: float
     whole: bool
 
@@ -119,7 +121,7 @@ def _lay_axis(column: _Column, budget: _Budget) -> tuple[Axis, Rounding]:
     point = _points(ties, budget.points)
     atoms = ties.values[point & ties.atom]
     rounded = point & ~ties.atom
-    start, end = _ends(column, atoms, rounded)
+    start, end = column.bounds if column.periodic else _ends(column, atoms, rounded)
     declared = [bound for bound in column.bounds if np.isfinite(bound)] if start < end else []
     fixed = np.concatenate([[start, end, *declared], ties.values[point]])
     marks = [ties.lower[rounded], ties.upper[rounded], np.zeros(1)]
@@ -134,10 +136,12 @@ def _lay_axis(column: _Column, budget: _Budget) -> tuple[Axis, Rounding]:
         owned = np.isin(np.round(edges), ties.values[rounded])
         edges = np.where(owned, edges, np.floor(edges) + 0.5)
     edges = distinct_edges(edges[(edges > start) & (edges < end)], fixed)
-    axis = Axis.of(edges, ties.values[point], atoms, column.whole)
+    axis = replace(Axis.of(edges, ties.values[point], atoms, column.whole), periodic=column.periodic)
     lower, upper = axis.lower.copy(), axis.upper.copy()
     cells = ~axis.wide & ~axis.atom
-    lower[cells], upper[cells] = np.maximum(ties.lower[rounded], start), np.minimum(ties.upper[rounded], end)
+    beyond = (end - start) * column.periodic
+    lower[cells] = np.maximum(ties.lower[rounded], start - beyond)
+    upper[cells] = np.minimum(ties.upper[rounded], end + beyond)
     return axis, Rounding(lower, upper, ties.lattice)
 
 

@@ -1,6 +1,6 @@
 """What every pass over the rows is made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
@@ -52,14 +52,25 @@ class Screen:
     """The name of the column of weights."""
     frequency: bool = False
     """Whether the weights are row counts."""
+    periodic: tuple[int, ...] = ()
+    """The columns whose values are wrapped round into their bounds."""
 
     def of_columns(self, keep: Sequence[int]) -> "Screen":
-        return replace(
-            self, lower=tuple(self.lower[j] for j in keep), upper=tuple(self.upper[j] for j in keep)
-        )
+        lower, upper = (tuple(bounds[j] for j in keep) for bounds in (self.lower, self.upper))
+        periodic = tuple(k for k, j in enumerate(keep) if j in self.periodic)
+        return replace(self, lower=lower, upper=upper, periodic=periodic)
+
+    def _wrapped(self, chunk: Chunk) -> tuple[Floats, ...]:
+        values = list(chunk.values)
+        for j in self.periodic:
+            x, start = values[j], self.lower[j]
+            with np.errstate(invalid="ignore"):
+                turned = np.minimum(start + np.mod(x - start, self.upper[j] - start), self.upper[j])
+            values[j] = np.where(np.isfinite(x) & ((x < start) | (x >= self.upper[j])), turned, x)
+        return tuple(values)
 
     def usable(self, chunk: Chunk) -> Rows:
-        values, weights, codes = chunk.values, chunk.weights, chunk.codes
+        values, weights, codes = self._wrapped(chunk), chunk.weights, chunk.codes
         least, greatest = _extremes(values)
         big = np.finfo(float).max
         lower, upper = np.maximum(self.lower, -big), np.minimum(self.upper, big)
@@ -81,7 +92,7 @@ class Screen:
 
     def reasons(self, chunk: Chunk, index: NDArray[np.intp]) -> NDArray[np.intp]:
         """For some unusable rows, the places of their reasons in `REASONS`."""
-        values = np.array([x[index] for x in chunk.values])
+        values = np.array([x[index] for x in self._wrapped(chunk)])
         numbers = values if chunk.weights is None else np.vstack([values, chunk.weights[index]])
         outside = (self.lower > values.T) | (self.upper < values.T)
         faults = [np.isnan(numbers).any(axis=0), np.isinf(numbers).any(axis=0), outside.any(axis=1)]
@@ -125,6 +136,29 @@ class Numbering:
         if groups.min(initial=0) < 0:
             raise changed_source()
         return groups
+
+
+def by_group(
+    chunks: Iterable[Chunk], screen: Screen, labels: tuple[Label, ...], heaviest: float
+) -> Iterator[tuple[int, list[Floats], Floats | None]]:
+    """The usable rows in runs of one group: its place, its values, and its weights on the tally's scale."""
+    numbering = Numbering(labels)
+    for chunk in chunks:
+        rows = screen.usable(chunk)
+        values, weights = list(rows.values), rows.weights
+        if weights is not None and not screen.frequency:
+            weights = weights / heaviest
+        if rows.codes is None:
+            yield 0, values, weights
+            continue
+        groups = numbering(chunk, rows)
+        order = np.argsort(groups.astype(np.uint16), kind="stable")
+        values, weights = [x[order] for x in values], None if weights is None else weights[order]
+        sizes = np.bincount(groups)
+        ends = np.cumsum(sizes)
+        for g in np.flatnonzero(sizes):
+            own = slice(ends[g] - sizes[g], ends[g])
+            yield int(g), [x[own] for x in values], None if weights is None else weights[own]
 
 
 def changed_source() -> InputError:
