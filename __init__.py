@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from scheffe.estimators.errors import InputError as InputError
     from scheffe.pipeline.api import fit as fit
     from scheffe.pipeline.api import open as open
+    from scheffe.pipeline.api import refit as refit
     from scheffe.pipeline.estimate import Estimate as Estimate
     from scheffe.pipeline.estimate import Groups as Groups
+    from scheffe.pipeline.rivals import distance as distance
+    from scheffe.pipeline.rivals import select as select
 
 __version__ = "0.1.0"
 
@@ -21,6 +24,9 @@ _HOMES = {
     "InputError": "estimators.errors",
     "fit": "pipeline.api",
     "open": "pipeline.api",
+    "refit": "pipeline.api",
+    "distance": "pipeline.rivals",
+    "select": "pipeline.rivals",
 }
 
 

@@ -7,6 +7,7 @@ import click
 import scheffe
 from scheffe.cli import options
 from scheffe.cli.bars import showing_progress
+from scheffe.pipeline.settings import Choice
 
 
 @click.command()
@@ -29,5 +30,26 @@ def fit(sources: tuple[str, ...], output: str, **settings: Any) -> None:
     Folder(output).check()
     with showing_progress():
         estimate = scheffe.fit(list(sources), **options.given(settings))
+    estimate.save(output)
+    print_written(estimate.summary(), output)
+
+
+@click.command()
+@click.argument("store", metavar="OUT")
+@options.output
+@options.settings(*Choice.model_fields)
+def refit(store: str, output: str, **settings: Any) -> None:
+    """Run another method on a store's counts, with no rows read.
+
+    \b
+    Example:
+      scheffe refit delay.zarr --method kernel --bandwidth 2 -o kernel.zarr
+    """
+    from scheffe.cli.printing import print_written
+    from scheffe.storage.folder import Folder
+
+    Folder(output).check()
+    with showing_progress():
+        estimate = scheffe.refit(store, **options.given(settings))
     estimate.save(output)
     print_written(estimate.summary(), output)

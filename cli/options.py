@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -28,9 +28,7 @@ def settings(*names: str) -> Decorator:
             field = Settings.model_fields[name]
             flags = ["-c", "--column", "--columns"] if name == "columns" else [f"--{name.replace('_', '-')}"]
             several = any(getattr(each, "func", None) is several_values for each in field.metadata)
-            choices = [each for each in get_args(field.annotation) if isinstance(each, str)]
             text = f"{field.description}{' Repeatable.' * several}"
-            text += f" One of: {', '.join(choices)}." * bool(choices)
             option = click.option(*flags, name, multiple=several, metavar=name.upper(), help=text)
             command = option(command)
         return command

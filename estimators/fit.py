@@ -26,3 +26,5 @@ class Fit:
     """What a reader should know before trusting the estimate."""
     noise: Floats | None = None
     """The standard error of each cell's smooth mass."""
+    kernel_sums: Floats | None = None
+    """An exact kernel estimate at the cells' centres, before any clipping."""

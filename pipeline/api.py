@@ -35,6 +35,16 @@ def fit(
         return present(stages.estimate(rows, tally, chosen))
 
 
+def refit(estimate: Any, method: str = "auto", **settings: Any) -> Any:
+    """Another method on the counts of an estimate or a store, with no rows read."""
+    return stored(estimate).refit(method, **settings)
+
+
+def stored(value: Any) -> Any:
+    """The result in a store if the value is a path, and otherwise the value."""
+    return open(value) if isinstance(value, str | os.PathLike) else value
+
+
 def open(path: str | os.PathLike[str]) -> Any:
     """The `Estimate` or `Groups` in a store. A damaged store raises `InputError`."""
     from scheffe.storage.store import read_result

@@ -9,7 +9,9 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.cells import regrid, summed_to, whole_counts
 from scheffe.estimators.chunk import Label
+from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.features import sliced
 from scheffe.estimators.fit import Fit
 from scheffe.pipeline.values import place
 from scheffe.storage.result import Result, label_names
@@ -64,22 +66,46 @@ def given(result: Result, lower: Floats, upper: Floats, conditions: Sequence[str
     )
 
 
-def on_scales_of(model: Result, result: Result) -> Result:
-    """A result with its cells measured from another's origins, so that the two can be set side by side."""
-    if len(model.columns) != len(result.columns):
+def conditional(result: Result, values: dict[int, float]) -> Result:
+    """An ungrouped result where some columns have given values. Its rows are those in the slice's cells."""
+    fit = result.fits[None]
+    density = sliced(fit.density, values)
+    index = [
+        axis.cut(np.array(values[j]))[0] if j in values else slice(None) for j, axis in enumerate(result.axes)
+    ]
+    where = " and ".join(f"{result.columns[j].name} = {result.columns[j].text(x)}" for j, x in values.items())
+    # A slice where the rows are sparser than is typical is noisier, as the root of that ratio.
+    given_part = fit.density.marginal(list(values))
+    height = given_part.pdf(np.array([list(values.values())]))[0]
+    sparser = np.sum(given_part.smooth * given_part.heights) / height if height > 0 else 1.0
+    own = Fit(
+        density,
+        fit.counts[tuple(index)],
+        f"given {where}: {fit.chosen}",
+        min(fit.error * max(sparser, 1) ** 0.5, 2.0),
+    )
+    columns = tuple(column for j, column in enumerate(result.columns) if j not in values)
+    return Result(columns, None, result.method, {None: own}, result.skipped)
+
+
+def origin_shifts(model: Sequence[Column], columns: Sequence[Column]) -> list[float]:
+    """What to add to values on some columns' scales to have them on a model's."""
+    if len(model) != len(columns):
         raise InputError(
-            f"One estimate has {len(model.columns)} column(s) and the other {len(result.columns)}. "
-            "Take a marginal of the larger first."
+            f"One estimate has {len(model)} column(s) and the other {len(columns)}. Take a marginal of the larger first."
         )
-    for mine, theirs in zip(result.columns, model.columns, strict=True):
+    for mine, theirs in zip(columns, model, strict=True):
         if (mine.temporal or theirs.temporal) and mine.kind != theirs.kind:
             raise InputError(
                 f'"{theirs.name}" is a {theirs.kind} and "{mine.name}" a {mine.kind}, '
                 "so they have no common scale."
             )
-    shifts = [
-        float(mine.origin - theirs.origin) for mine, theirs in zip(result.columns, model.columns, strict=True)
-    ]
+    return [float(mine.origin - theirs.origin) for mine, theirs in zip(columns, model, strict=True)]
+
+
+def on_scales_of(model: Result, result: Result) -> Result:
+    """A result with its cells measured from another's origins, so that the two can be set side by side."""
+    shifts = origin_shifts(model.columns, result.columns)
     if not any(shifts):
         return result
 

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators import features
 from scheffe.estimators.chunk import Label
 from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline import derived, summary
-from scheffe.pipeline.values import box, per_column, place, points, probabilities
+from scheffe.pipeline.region import Region
+from scheffe.pipeline.values import box, decoded, per_column, place, points, probabilities, scalar
 from scheffe.storage import layout
 from scheffe.storage.result import Result
 
@@ -55,6 +56,13 @@ class Stored:
         from scheffe.storage.store import write_result
 
         write_result(self.result, path)
+
+    def refit(self, method: str = "auto", **settings: Any) -> Self:
+        """Another method on the stored counts, with no rows read. The settings are the method's own."""
+        from scheffe.pipeline import stages
+        from scheffe.pipeline.settings import Choice, checked
+
+        return type(self)(stages.refit(self.result, checked(Choice, {"method": method, **settings})))
 
     def to_xarray(self) -> "xarray.Dataset":
         """The dataset that `xarray.open_zarr` reads from the store."""
@@ -104,6 +112,11 @@ class Estimate(Stored):
         return self._fit.chosen
 
     @property
+    def parameters(self) -> dict[str, Any]:
+        """A named method's settings as they were used, such as its bandwidth or its family's parameters."""
+        return dict(self._fit.parameters)
+
+    @property
     def l1_error(self) -> float:
         """The estimated ∫|estimate − truth|, from 0 to 2. No probability is off by more than half of it."""
         return self._fit.error
@@ -114,7 +127,7 @@ class Estimate(Stored):
         self._one_column("atoms")
         atoms = self.density.atoms()
         values = self.result.columns[0].decode(np.array(list(atoms), dtype=float))
-        return dict(zip(map(_scalar, values), atoms.values(), strict=True))
+        return dict(zip(map(scalar, values), atoms.values(), strict=True))
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density, without the atoms. For times it is per second, and for dates per day."""
@@ -139,17 +152,17 @@ class Estimate(Stored):
         self._one_column("quantile")
         levels = probabilities(p)
         x = self.result.columns[0].decode(self.density.quantile(levels.ravel()))
-        return x.reshape(levels.shape) if levels.ndim else _scalar(x[0])
+        return x.reshape(levels.shape) if levels.ndim else scalar(x[0])
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Random draws, of shape (n,) or (n, columns)."""
         if not isinstance(n, int | np.integer) or n < 0:
             raise InputError(f"The size of a sample is a whole number that is not negative, not {n!r}.")
-        return self._decoded(self.density.sample(n, np.random.default_rng(seed)))
+        return decoded(self.result.columns, self.density.sample(n, np.random.default_rng(seed)))
 
     def mean(self) -> Any:
         """The mean, or each column's."""
-        return _scalar(self._decoded(self.density.mean()[None])[0])
+        return scalar(decoded(self.result.columns, self.density.mean()[None])[0])
 
     def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
         """The estimate of one column, or of some."""
@@ -157,6 +170,26 @@ class Estimate(Stored):
         if not 0 < len(keep) == len(set(keep)):
             raise InputError("A marginal takes one column or more, each once.")
         return Estimate(derived.marginal(self.result, keep))
+
+    def conditional(self, **values: Any) -> "Estimate":
+        """The estimate of the other columns where the named ones have these values."""
+        columns = self.result.columns
+        at = {(j := self._place(name)): float(columns[j].encode(value)) for name, value in values.items()}
+        if not 0 < len(at) < len(columns):
+            raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
+        return Estimate(derived.conditional(self.result, at))
+
+    def modes(self) -> np.ndarray:
+        """Where the density has a peak that stands out from its noise, the highest first. Atoms are not peaks."""
+        return decoded(self.result.columns, features.modes(self.density, self._fit.noise, self.rows))
+
+    def entropy(self) -> float:
+        """−∫f log f, in nats. An atom counts as in a discrete law."""
+        return features.entropy(self.density)
+
+    def region(self, p: float) -> Region:
+        """The smallest set with probability p."""
+        return Region(self.density, self.result.columns, float(probabilities(p)))
 
     def given(self, *conditions: str) -> "Estimate":
         """The estimate for the rows that meet conditions such as "loss > 1e5"."""
@@ -173,14 +206,6 @@ class Estimate(Stored):
         unknown = np.asarray(np.isnan(at).any(axis=1))
         answers = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
         return answers.reshape(shape) if shape else float(answers[0])
-
-    def _decoded(self, at: Floats) -> np.ndarray:
-        each = [column.decode(x) for column, x in zip(self.result.columns, at.T, strict=True)]
-        if len(each) == 1:
-            return each[0]
-        if all(x.dtype.kind in "fi" for x in each) and not any(c.origin for c in self.result.columns):
-            return np.column_stack(each)
-        return np.array([list(x) for x in each], dtype=object).T
 
     def _one_column(self, name: str) -> None:
         if len(self.columns) > 1:
@@ -222,8 +247,3 @@ class Groups(Stored, Mapping[Label, Estimate]):
 
 def present(result: Result) -> Estimate | Groups:
     return Estimate(result) if result.by is None else Groups(result)
-
-
-def _scalar(value: Any) -> Any:
-    """A NumPy number as a Python one. Times keep their NumPy type, which holds nanoseconds."""
-    return value.item() if isinstance(value, np.generic) and value.dtype.kind in "fiu" else value

@@ -1,18 +1,29 @@
 """The settings of a fit, checked once for Python, the command line and job files alike."""
 
+import math
 import os
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.methods.catalogue import BANDWIDTH_RULES, KERNEL_NAMES, METHODS
 
 
 def several_values(value: Any) -> Any:
     """One value stands for a list of one."""
     if isinstance(value, list | tuple) or value is None:
         return value
-    return value.tolist() if getattr(value, "ndim", 0) == 1 else [value]
+    return list(value) if getattr(value, "ndim", 0) or isinstance(value, range) else [value]
 
 
 Several = BeforeValidator(several_values)
@@ -21,22 +32,30 @@ Text = Annotated[
 ]
 
 
+Values = Annotated[Annotated[tuple[Any, ...], Field(min_length=1)] | None, Several]
+
+
+def one_of(what: str, known: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in known:
+            raise ValueError(f'There is no {what} "{name}". {suggest(name, known)}')
+        return name
+
+    return AfterValidator(check)
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
-class Settings(Strict):
-    """Each description is also the option's help on the command line."""
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Reading(Strict):
+    """Which rows and columns of a source are read. Each description is also the command line's help."""
 
     columns: Annotated[tuple[str, ...] | None, Several] = Field(
         None, description="A column to estimate. May be left out if the source has one numeric column."
-    )
-    method: Literal["auto"] = Field("auto", description="The estimator.")
-    lower: Annotated[tuple[Any, ...] | None, Several] = Field(
-        None, description="Where the support starts: one value, or one a column. Rows below are left out."
-    )
-    upper: Annotated[tuple[Any, ...] | None, Several] = Field(
-        None, description="Where the support ends: one value, or one a column. Rows above are left out."
     )
     by: str | None = Field(None, description="A column of groups. Each gets its own estimate.")
     weight: str | None = Field(None, description="A column of sampling weights, on any scale.")
@@ -46,10 +65,9 @@ class Settings(Strict):
     decimal: str | None = Field(None, description="A CSV file's decimal mark.")
     skip_rows: int | None = Field(None, ge=0, description="The lines above a CSV file's header.")
     encoding: str | None = Field(None, description="A CSV file's encoding, if it is not UTF-8.")
-    seed: int = Field(0, ge=0, lt=2**32, description="The same source and seed give the same result.")
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Settings":
+    def _distinct(self) -> Self:
         if self.weight is not None and self.frequency is not None:
             raise ValueError("Give `weight` or `frequency`, not both.")
         if self.columns is not None and not self.columns:
@@ -57,6 +75,81 @@ class Settings(Strict):
         named = [*(self.columns or ()), *([] if self.by is None else [self.by])]
         if twice := [name for name in named if named.count(name) > 1]:
             raise ValueError(f'Column "{twice[0]}" is named twice among `columns` and `by`.')
+        return self
+
+
+class Choice(Strict):
+    """The method, and the settings that belong to one. Each is chosen from the data if left out."""
+
+    method: Annotated[str, one_of("method", METHODS)] = Field(
+        "auto", description=f"One of {', '.join(METHODS)}."
+    )
+    bins: Values = Field(
+        None, description="For histogram: a count, or edges such as 0,1,5. One, or one a column."
+    )
+    kernel: Annotated[str, one_of("kernel", KERNEL_NAMES)] | None = Field(
+        None, description=f"One of {', '.join(KERNEL_NAMES)}."
+    )
+    bandwidth: Values = Field(
+        None, description=f"A kernel's h, or one a column, or a rule: {', '.join(BANDWIDTH_RULES)}."
+    )
+    neighbours: int | None = Field(None, ge=1, description="For nearest-neighbour: the rows in a ball.")
+    slope: Positive | None = Field(
+        None, description="For lipschitz: the most that the density changes per unit."
+    )
+    family: str | None = Field(
+        None, description="For parametric: a continuous family of scipy.stats, such as gamma."
+    )
+    metric: Annotated[str, one_of("metric", ["hellinger", "l1"])] | None = Field(
+        None, description="For parametric: hellinger (the default) or l1."
+    )
+
+
+class Settings(Choice, Reading):
+    lower: Values = Field(
+        None, description="Where the support starts: one value, or one a column. Rows below are left out."
+    )
+    upper: Values = Field(
+        None, description="Where the support ends: one value, or one a column. Rows above are left out."
+    )
+    period: Values = Field(
+        None, description="The length after which a column wraps round. 0 for one that does not."
+    )
+    seed: int = Field(0, ge=0, lt=2**32, description="The same source and seed give the same result.")
+
+    def recorded(self) -> dict[str, Any]:
+        """The settings that were given, as JSON values."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {key: plain(each) for key, each in value.items()}
+            if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+                return [plain(each) for each in value]
+            value = value.item() if getattr(getattr(value, "dtype", None), "kind", "O") in "fiub" else value
+            exact = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))
+            return value if exact else str(value)
+
+        fields = Settings.model_fields.items()
+        given = {name: plain(getattr(self, name)) for name, _ in fields}
+        return {name: given[name] for name, field in fields if given[name] != plain(field.default)}
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The methods to run."""
+        return (self.method,)
+
+    @model_validator(mode="after")
+    def _taken(self) -> Self:
+        for name in [*Choice.model_fields, "period"]:
+            takers = [method for method, each in METHODS.items() if name in each.options]
+            needed = all if name == "period" else any
+            if (
+                takers
+                and getattr(self, name) is not None
+                and not needed(each in takers for each in self.wanted)
+            ):
+                method = next(each for each in self.wanted if each not in takers)
+                raise ValueError(f"`{method}` does not take `{name}`, which is for {', '.join(takers)}.")
         return self
 
 

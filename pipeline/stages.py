@@ -1,51 +1,47 @@
 """The stages of a fit. `scheffe.fit` calls them in a row, and a flow makes each a task."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from scheffe.estimators.chunk import Label
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.grid import lay_grid
-from scheffe.estimators.counting.reduction import Screen, changed_source
+from scheffe.estimators.counting.reduction import changed_source
 from scheffe.estimators.counting.survey import Survey, Surveying
 from scheffe.estimators.counting.tally import Tally, by_reason, split
 from scheffe.estimators.errors import InputError
+from scheffe.estimators.fit import Fit
+from scheffe.estimators.methods.catalogue import METHODS
 from scheffe.pipeline import progress
+from scheffe.pipeline.options import options_of, screen_of
 from scheffe.pipeline.passes import reduce
-from scheffe.pipeline.settings import Settings
-from scheffe.pipeline.values import per_column
+from scheffe.pipeline.settings import Choice, Reading, Settings, checked
 from scheffe.storage.result import Result
 from scheffe.storage.sources import Request, Source, open_source
 
-_MOST_COLUMNS = 3
-_FULL_SEARCHES = 20
-"""With more groups than this, each gets a coarser view of the grid and fewer candidates."""
 
-
-def open_rows(source: object, settings: Settings) -> Source:
+def open_rows(source: object, reading: Reading) -> Source:
     """List the source's partitions, and check its columns."""
     request = Request(
-        columns=settings.columns,
-        by=settings.by,
-        weight=settings.frequency if settings.weight is None else settings.weight,
-        **settings.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
+        columns=reading.columns,
+        by=reading.by,
+        weight=reading.frequency if reading.weight is None else reading.weight,
+        **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )
     opened = open_source(source, request)
-    if len(opened.columns) > _MOST_COLUMNS:
-        raise InputError(
-            f"`{settings.method}` takes at most {_MOST_COLUMNS} columns, and got {len(opened.columns)}."
-        )
+    for method in reading.wanted if isinstance(reading, Settings) else ():
+        options_of(opened.columns, reading, method)
     return opened
 
 
-def screen_of(columns: Sequence[Column], settings: Settings) -> Screen:
-    lower = per_column(columns, settings.lower, "lower", -np.inf)
-    upper = per_column(columns, settings.upper, "upper", np.inf)
-    for column, low, high in zip(columns, lower, upper, strict=True):
-        if not low < high:
-            raise InputError(f'`lower` must be less than `upper`, and is not for "{column.name}".')
-    weight = settings.frequency if settings.weight is None else settings.weight
-    return Screen(lower, upper, weight, settings.frequency is not None)
+def open_like(source: object, reading: Reading, model: Result | None) -> Source:
+    """Other rows for an estimate. Unless told, a table is read for the estimate's own columns."""
+    if model is not None and reading.columns is None and not hasattr(source, "dtype"):
+        reading = reading.model_copy(update={"columns": tuple(column.name for column in model.columns)})
+    return open_rows(source, reading)
 
 
 def survey(source: Source, settings: Settings) -> Survey:
@@ -82,19 +78,65 @@ def tally(source: Source, found: Survey, settings: Settings) -> Tally:
 
 def estimate(source: Source, counted: Tally, settings: Settings) -> Result:
     """Fit each group."""
-    from scheffe.estimators.methods.auto import auto
-
-    fits, filled = {}, counted.filled
-    for done, g in enumerate(filled, 1):
-        fits[counted.labels[g]] = auto(counted.group(g), quick=len(filled) > _FULL_SEARCHES)
-        progress.listener()("estimate", done, len(filled))
+    fits = run_method(source.columns, counted, settings, settings.method, source)
+    skipped = {label: by_reason(counted.skipped[g]) for g, label in enumerate(counted.labels)}
     return Result(
-        columns=source.columns,
-        by=settings.by,
-        method=settings.method,
-        fits=fits,
-        skipped={label: by_reason(counted.skipped[g]) for g, label in enumerate(counted.labels)},
-        settings=settings.model_dump(mode="json", exclude_defaults=True, fallback=str),
-        files=source.files,
-        tally=counted,
+        source.columns,
+        settings.by,
+        settings.method,
+        fits,
+        skipped,
+        settings.recorded(),
+        source.files,
+        counted,
     )
+
+
+def refit(result: Result, choice: Choice) -> Result:
+    """Another method on a result's tally, with no rows read."""
+    if result.tally is None:
+        raise InputError("That estimate was derived by a condition, so it has no counts to fit again.")
+    kept = {name: value for name, value in result.settings.items() if name not in Choice.model_fields}
+    settings = checked(Settings, kept | {name: getattr(choice, name) for name in choice.model_fields_set})
+    screen, tally = screen_of(result.columns, settings), result.tally
+    if (tally.least < screen.lower).any() or (tally.greatest > screen.upper).any():
+        raise InputError(
+            "Those edges leave out rows that the store has counted. Widen them, or fit from the rows."
+        )
+    if tally.screen.periodic and "period" not in METHODS[settings.method].options:
+        raise InputError(f"`{settings.method}` does not take a periodic column.")
+    fits = run_method(result.columns, tally, settings, settings.method, None)
+    return Result(
+        result.columns,
+        result.by,
+        settings.method,
+        fits,
+        result.skipped,
+        settings.recorded(),
+        result.files,
+        tally,
+    )
+
+
+def run_method(
+    columns: Sequence[Column],
+    counted: Tally,
+    settings: Settings,
+    method: str,
+    source: Source | None,
+    references: dict[int, Fit] | None = None,
+) -> dict[Label, Fit]:
+    """One method on every group. It may read the source again, if there is one."""
+    from scheffe.estimators.methods.task import Task
+
+    task = Task(
+        counted,
+        options_of(columns, settings, method),
+        None if source is None else lambda reduction: reduce(reduction, source, f"{method}: another pass"),
+        partial(progress.listener(), method),
+        {} if references is None else references,
+    )
+    run = METHODS[method].load()
+    # The matrices are small, and BLAS threads that wait for a busy core make them many times slower.
+    with threadpool_limits(1, "blas"):
+        return dict(zip((counted.labels[g] for g in counted.filled), run(task), strict=True))

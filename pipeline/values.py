@@ -82,3 +82,18 @@ def probabilities(p: Any) -> Floats:
     if levels.dtype.kind not in "fiu" or not np.all((levels >= 0) & (levels <= 1)):
         raise InputError(f"A probability is a number from 0 to 1, such as 0.99, and not {p}.")
     return levels.astype(float)
+
+
+def decoded(columns: Sequence[Column], at: Floats) -> np.ndarray:
+    """Points of shape (m, columns) in the columns' own types. For one column the shape is (m,)."""
+    each = [column.decode(x) for column, x in zip(columns, at.T, strict=True)]
+    if len(each) == 1:
+        return each[0]
+    if all(x.dtype.kind in "fi" for x in each) and not any(column.origin for column in columns):
+        return np.column_stack(each)
+    return np.array([list(x) for x in each], dtype=object).T
+
+
+def scalar(value: Any) -> Any:
+    """A NumPy number as a Python one. Times keep their NumPy type, which holds nanoseconds."""
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind in "fiu" else value

@@ -38,7 +38,17 @@ _ON_GROUPS: dict[str, tuple[str, Callable[[Fit], Any]]] = {
     "rows": ("rows used", lambda fit: fit.counts.sum()),
     "l1_error": ("estimated L1 error", lambda fit: fit.error),
 }
-_RESERVED = {*_ON_CELLS, *_ON_GROUPS, "quantiles", "probability", "chosen", "methods", "tally", "state"}
+_RESERVED = {
+    *_ON_CELLS,
+    *_ON_GROUPS,
+    "quantiles",
+    "probability",
+    "chosen",
+    "kernel_sum",
+    "methods",
+    "tally",
+    "state",
+}
 
 
 def dimension_names(result: Result) -> list[str]:
@@ -83,6 +93,9 @@ def variables(result: Result) -> dict[str, Variable]:
         for declared, dimensions in ((_ON_CELLS, groups + cells), (_ON_GROUPS, groups))
         for name, (meaning, value) in declared.items()
     }
+    if all(fit.kernel_sums is not None for fit in result.fits.values()):
+        meaning = {"long_name": "exact kernel estimate at the cell's centre"}
+        found["kernel_sum"] = Variable(groups + cells, stacked(lambda fit: fit.kernel_sums), meaning)
     if groups:
         found["chosen"] = Variable(
             groups, stacked(lambda fit: fit.chosen, object), {"long_name": "estimator"}

@@ -36,11 +36,12 @@ def pack(result: Result) -> tuple[dict[str, Any], dict[str, Variable]]:
     record = {
         "columns": [asdict(column) for column in result.columns],
         "by": result.by,
-        "whole": [axis.whole for axis in result.axes],
+        "axes": _kinds(result.axes),
         "skipped": [[_pack_label(label), counts] for label, counts in result.skipped.items()],
         "fits": [
             {
                 "label": _pack_label(label),
+                "summed": fit.kernel_sums is not None,
                 "sloped": fit.density.sloped,
                 "rounded": fit.density.recorded is not None,
                 **{
@@ -55,7 +56,7 @@ def pack(result: Result) -> tuple[dict[str, Any], dict[str, Variable]]:
 
 
 def unpack(record: dict[str, Any], attributes: dict[str, Any], read: Read) -> Result:
-    axes = _unpack_axes("state", record["whole"], read)
+    axes = _unpack_axes("state", record["axes"], read)
     shape = (len(record["fits"]), *(len(axis) for axis in axes))
     mass, counts = read("mass").reshape(shape), read("counts").reshape(shape)
     smooth = read("state/smooth") if "state/smooth" in record["arrays"] else mass
@@ -70,6 +71,7 @@ def unpack(record: dict[str, Any], attributes: dict[str, Any], read: Read) -> Re
             each["parameters"],
             tuple(each["notes"]),
             noise[g],
+            read("kernel_sum").reshape(shape)[g] if each["summed"] else None,
         )
         for g, each in enumerate(record["fits"])
     }
@@ -103,7 +105,7 @@ def _pack_tally(tally: Tally, cells: tuple[str, ...], arrays: dict[str, Variable
         arrays["tally/squares"] = Variable(cells, tally.squares, {})
     return {
         "labels": [_pack_label(label) for label in tally.labels],
-        "whole": [axis.whole for axis in grid.axes],
+        "axes": _kinds(grid.axes),
         "lattice": [rounding.lattice for rounding in grid.rounding],
         "repeats": grid.repeats,
         "collinear": grid.collinear,
@@ -121,8 +123,10 @@ def _unpack_tally(record: dict[str, Any], read: Read) -> Tally:
     )
     (lower, upper), (least, greatest) = read("tally/bounds").tolist(), read("tally/extremes")
     return Tally(
-        grid=Grid(_unpack_axes("tally", own["whole"], read), rounding, own["repeats"], own["collinear"]),
-        screen=Screen(tuple(lower), tuple(upper), **own["screen"]),
+        grid=Grid(_unpack_axes("tally", own["axes"], read), rounding, own["repeats"], own["collinear"]),
+        screen=Screen(
+            tuple(lower), tuple(upper), **own["screen"] | {"periodic": tuple(own["screen"]["periodic"])}
+        ),
         labels=tuple(_unpack_label(label) for label in own["labels"]),
         rows=read("tally/rows"),
         folds=read("tally/folds"),
@@ -143,10 +147,14 @@ def _pack_axes(group: str, axes: tuple[Axis, ...]) -> dict[str, Variable]:
     }
 
 
-def _unpack_axes(group: str, whole: list[bool], read: Read) -> tuple[Axis, ...]:
+def _kinds(axes: tuple[Axis, ...]) -> list[dict[str, bool]]:
+    return [{"whole": axis.whole, "periodic": axis.periodic} for axis in axes]
+
+
+def _unpack_axes(group: str, kinds: list[dict[str, bool]], read: Read) -> tuple[Axis, ...]:
     return tuple(
-        Axis(read(f"{group}/lower_{j}"), read(f"{group}/upper_{j}"), read(f"{group}/atom_{j}"), each)
-        for j, each in enumerate(whole)
+        Axis(read(f"{group}/lower_{j}"), read(f"{group}/upper_{j}"), read(f"{group}/atom_{j}"), **each)
+        for j, each in enumerate(kinds)
     )
 
 

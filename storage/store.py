@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,9 @@ def read_result(path: object) -> Result:
     """A whole result, or an error."""
     root = decode(path)
     attributes = root.attrs.asdict()
-    return state.unpack(root["state"].attrs.asdict(), attributes, lambda key: np.asarray(root[key][...]))
+    return state.unpack(
+        root["state"].attrs.asdict(), attributes, cache(lambda key: np.asarray(root[key][...]))
+    )
 
 
 def encode(arrays: dict[str, Variable], attributes: dict[str, dict[str, Any]]) -> dict[str, bytes]:

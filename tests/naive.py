@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy import stats
+from scipy import integrate, special, stats
 
 
 def q(n):
@@ -63,3 +63,47 @@ def humps(heights, depth=0.05):
     from scipy.signal import find_peaks
 
     return len(find_peaks(np.r_[0, heights, 0], prominence=depth * np.max(heights))[0])
+
+
+KERNELS = {
+    "box": lambda u: 1.0 * (np.abs(u) <= 0.5),
+    "triangular": lambda u: np.maximum(1 - np.abs(u), 0),
+    "epanechnikov": lambda u: 0.75 * np.maximum(1 - u**2, 0),
+    "gaussian": stats.norm.pdf,
+    "order4": lambda u: (9 - 15 * u**2) / 8 * (np.abs(u) <= 1),
+    "flat-top": lambda u: 1.5 / np.pi * np.sinc(u / 2 / np.pi) * np.sinc(1.5 * u / np.pi),
+}
+
+
+def kernel_sum(name, h, rows, at):
+    return KERNELS[name]((at[:, None] - rows) / h).mean(axis=1) / h
+
+
+def kernel_cdf(name, u):
+    """∫K up to u, by hand or, for the flat-top kernel, numerically."""
+    if name == "flat-top":
+        fine = np.linspace(0, np.abs(u).max() + 1, 400_001)
+        passed = integrate.cumulative_simpson(KERNELS[name](fine), x=fine, initial=0)
+        return 0.5 + np.sign(u) * np.interp(np.abs(u), fine, passed)
+    v = np.clip(u, -1, 1)
+    return {
+        "box": lambda: np.clip(u + 0.5, 0, 1),
+        "triangular": lambda: 0.5 + v - v * np.abs(v) / 2,
+        "epanechnikov": lambda: 0.5 + 0.75 * v - v**3 / 4,
+        "gaussian": lambda: special.ndtr(u),
+        "order4": lambda: 0.5 + (9 * v - 5 * v**3) / 8,
+    }[name]()
+
+
+def kernel_masses(name, h, rows, axes, weights=None):
+    """A product kernel estimate's integral over each cell, clipped and rescaled. Rows are (n, columns)."""
+    shares = [
+        np.diff(kernel_cdf(name, (axis.edges - x[:, None]) / width))
+        for axis, x, width in zip(axes, rows.T, np.broadcast_to(h, len(axes)), strict=True)
+    ]
+    letters = "abc"[: len(axes)]
+    weights = np.ones(len(rows)) if weights is None else weights
+    mass = np.einsum(
+        f"n,{','.join('n' + each for each in letters)}->{letters}", weights, *shares, optimize=True
+    )
+    return np.maximum(mass, 0) / np.maximum(mass, 0).sum()

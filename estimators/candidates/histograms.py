@@ -35,7 +35,11 @@ def equal_mass(sample: Sample, bins: int) -> Candidate:
 def enter_histograms(contest: Contest, quick: bool = False) -> None:
     sample = contest.sample
     for bins in (1,) if quick else (1, 4, 16, 64, 256):
-        if bins == 1 or (not sample.periodic and 4 * bins**sample.dimension <= sample.rows and bins < min(sample.mass.shape)):
+        if bins == 1 or (
+            not sample.periodic
+            and 4 * bins**sample.dimension <= sample.rows
+            and bins < min(sample.mass.shape)
+        ):
             contest.enter(equal_mass(sample, bins))
     if sample.rows > 16 * np.count_nonzero(sample.mass) or sample.dimension > 1:
         contest.enter(Candidate("histogram", "histogram on the tally's own cells", lambda stack, rows: stack))

@@ -1,8 +1,9 @@
 """What a candidate is, and what it is fitted to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,19 @@ class Candidate:
     """From a stack of samples' masses, each of about the given number of rows, to their estimates' masses."""
     parameters: int | None = None
     """How many numbers it fits, if it is a model and not a smoother."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A sample's estimate."""
+
+    mass: Floats
+    name: str
+    ranking: tuple[tuple[str, float], ...] = ()
+    error: float = 0.0
+    noise: Floats | None = None
+    """The standard error of each cell's mass."""
+    parameters: dict[str, Any] = field(default_factory=dict)
 
 
 def normalised(stack: Floats) -> Floats:

@@ -11,6 +11,9 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.sample import Candidate, Sample, normalised
 
+Ranking = tuple[tuple[str, float], ...]
+"""Candidates' names and scores, the best first."""
+
 
 class Scoreboard:
     """Each fit's worst score against its rivals (Devroye and Lugosi 2001, chapter 6).
@@ -83,6 +86,9 @@ class Contest:
             replace(each, score=score) for each, score in zip(self._entered, self._board.scores, strict=True)
         )
         return sorted(scored, key=lambda entry: entry.score)
+
+    def leaders(self) -> Ranking:
+        return tuple((entry.candidate.name, entry.score) for entry in self.ranking()[:6])
 
 
 def refit(candidate: Candidate, sample: Sample) -> Floats:

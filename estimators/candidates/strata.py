@@ -1,6 +1,6 @@
 """From a tally to samples: set the atoms aside, undo the rounding, and keep equal rows in one fold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -10,13 +10,16 @@ from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.axis import Axis, thinned, three_turns
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.diffusion import sharpened
-from scheffe.estimators.candidates.sample import Sample
+from scheffe.estimators.candidates.sample import Sample, Verdict
 from scheffe.estimators.cells import margin, regrid
 from scheffe.estimators.counting.tally import Counts, deal, dealer, lumps_of
+from scheffe.estimators.density import Density
+from scheffe.estimators.fit import Fit
 
 _HEAVY = 0.01
-_MOST_CELLS = {1: (5000, 512), 2: (400, 96), 3: (88, 28)}
-"""For each number of columns, the cells an axis that selection runs on: in full, and when quick."""
+_CELLS = {1: 5000, 2: 400, 3: 88}
+_QUICK_CELLS = {1: 400, 2: 96, 3: 28}
+"""For each number of columns, the most cells an axis that selection runs on."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,9 @@ class Stratum:
                 part = part * ~atom.reshape(-1, *[1] * (len(self.free) - 1 - k))
         return np.asarray(part)
 
-    def sample(self, quick: bool = False) -> Sample:
-        """The rows, on cells that cover just their own range."""
-        counts, most = self.counts, _MOST_CELLS[len(self.free)][quick]
+    def sample(self, most: int) -> Sample:
+        """The rows, on at most so many cells a column, which cover just their own range."""
+        counts = self.counts
         rows, folds = self.own(counts.rows), self.own(counts.folds)
         weights = folds.sum(axis=0)
         lumps = lumps_of(rows, weights, None if counts.squares is None else self.own(counts.squares))
@@ -144,6 +147,51 @@ def strata(counts: Counts) -> Iterator[Stratum]:
         stratum = Stratum(counts, index)
         if stratum.free and stratum.own(counts.folds).any():
             yield stratum
+
+
+def free_sample(counts: Counts, quick: bool, most: int | None = None) -> Sample | None:
+    """The rows that are on no atom, if there are any."""
+    stratum = Stratum(counts, (slice(None),) * len(counts.grid.axes))
+    if not stratum.own(counts.folds).any():
+        return None
+    return stratum.sample(most or (_QUICK_CELLS if quick else _CELLS)[len(stratum.free)])
+
+
+def stratified(
+    counts: Counts, estimate: Callable[[Sample, bool], Verdict], quick: bool, cells: dict[int, int] = _CELLS
+) -> Fit:
+    """Keep the atoms as counted, and estimate each stratum of the other rows on its own."""
+    axes, rows = counts.grid.axes, counts.effective_rows
+    counted = counts.weights / counts.folds.sum()
+    smooth = np.zeros_like(counted)
+    on_atoms = np.ix_(*(axis.atom for axis in axes))
+    smooth[on_atoms] = counted[on_atoms]
+    shares = list(smooth[on_atoms].ravel())
+    noise = np.sqrt(smooth * np.maximum(1 - smooth, 0) / rows)
+    # The support's ends are known to about a row each.
+    error, heaviest, main = 3 / rows, 0.0, Verdict(smooth, "atoms only")
+    for stratum in strata(counts):
+        share, d = float(stratum.own(counted).sum()), len(stratum.free)
+        brief = quick or (share < 0.1 and d < len(axes))
+        sample = stratum.sample(min(cells[d], _QUICK_CELLS[d]) if brief else cells[d])
+        verdict = estimate(sample, brief)
+        smooth[stratum.index] += share * stratum.placed(verdict.mass, sample)
+        if verdict.noise is not None:
+            noise[stratum.index] += share * stratum.placed(verdict.noise, sample)
+        error += share * verdict.error
+        shares.append(share)
+        if share > heaviest:
+            heaviest, main = share, verdict
+    # The mean absolute deviation of a binomial share.
+    error += sum(np.sqrt(2 * share * max(1 - share, 0) / (np.pi * rows)) for share in shares)
+    notes: tuple[str, ...] = ()
+    if counts.grid.collinear:
+        notes = ("The columns are collinear, so no joint density exists. The marginals are sound.",)
+        error = 2.0
+    density = Density(axes, smooth, counted if any(axis.rounded for axis in axes) else None, sloped=True)
+    return Fit(
+        density, counts.rows, main.name, min(float(error), 2.0), main.ranking, main.parameters, notes, noise
+    )
 
 
 def _dispersion(rows: Floats, axis: Axis) -> float:

@@ -1,11 +1,9 @@
 """From a contest to one estimate, and how wrong that is likely to be."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.candidates.sample import Candidate, normalised
+from scheffe.estimators.candidates.sample import Candidate, Verdict, normalised
 from scheffe.estimators.candidates.selection import Contest, Entry, refit
 
 _TIE = 2.0
@@ -14,16 +12,6 @@ _PATIENCE = 5.0
 """A finalist this far behind in log-likelihood has 4/9 of the leader's weight."""
 _LEAST_WEIGHT = 0.1
 _MOST_GUARD = 0.35
-
-
-@dataclass(frozen=True)
-class Verdict:
-    mass: Floats
-    name: str
-    ranking: tuple[tuple[str, float], ...]
-    error: float
-    noise: Floats
-    """The standard error of each cell's mass."""
 
 
 def _merit(entry: Entry) -> float:
@@ -84,8 +72,11 @@ def decide(contest: Contest, replicates: int) -> Verdict:
     order = sorted(zip(weights, blend, strict=True), key=lambda pair: -pair[0])
     names = [f"{weight:.0%} {each.name}" for weight, each in order if weight >= 0.005]
     name = order[0][1].name if len(names) == 1 else " + ".join(names)
-    ranking = tuple((entry.candidate.name, entry.score) for entry in contest.ranking()[:6])
     # Rows drawn from the blend show only part of its bias, and none of the luck in choosing it.
     return Verdict(
-        mass, name, ranking, float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows))), noise
+        mass,
+        name,
+        contest.leaders(),
+        float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows))),
+        noise,
     )

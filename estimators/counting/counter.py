@@ -1,6 +1,6 @@
 """The second pass: each row's cell, found in constant time, and the sums in each cell."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import prod
 
@@ -11,14 +11,14 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.chunk import Chunk, Label
 from scheffe.estimators.counting import loops
-from scheffe.estimators.counting.reduction import Numbering, Rows, Screen, changed_source
+from scheffe.estimators.counting.reduction import Numbering, Screen, changed_source
 
 
 class Lookup:
     """A table from a value's leading bits, taken relative to the column's centre, to the first cell that
     such a value can be in. Floats are dense near the centre and sparse far from it, as the cells are."""
 
-    def __init__(self, axis: Axis) -> None:
+    def __init__(self, axis: Axis, small: bool = False) -> None:
         self.ends = np.append(axis.starts[1:-1], np.inf)
         middle = len(axis) // 2
         self.centre = float(axis.lower[middle])
@@ -26,7 +26,7 @@ class Lookup:
         # The outermost cells may be vast, and any value in them finds the table's last entry all the same.
         far = max(axis.lower[-1] - self.centre, self.centre - axis.upper[0], near)
         smallest, largest = (int(bits) for bits in np.array([near, far]).view(np.int64))
-        half = int(np.clip(16 * len(axis), 2**8, 2**17))
+        half = int(np.clip((1 if small else 16) * len(axis), 2**8, 2**17))
         self.shift = max(((largest - smallest) // half).bit_length(), 1)
         self.floor = smallest >> self.shift
         marks = loops.buckets(self.ends[:-1], self.centre, self.shift, self.floor, half)
@@ -53,31 +53,35 @@ class Counting:
     def shape(self) -> tuple[int, ...]:
         return (len(self.labels), *(len(axis) for axis in self.axes))
 
-    def located(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Rows, NDArray[np.int32]]]:
-        """Each chunk's usable rows, with the flat index of each one's group and cell."""
+    def adder(self) -> tuple[Floats, Callable[[Chunk], None]]:
+        """Empty sums, and a function that adds a chunk to them."""
+        weighted = self.screen.weight is not None and not self.screen.frequency
+        sums = np.zeros((3 if weighted else 1, prod(self.shape)))
         lookups, numbering = [Lookup(axis) for axis in self.axes], Numbering(self.labels)
-        for chunk in chunks:
+
+        def add(chunk: Chunk) -> None:
             rows = self.screen.usable(chunk)
             cells = numbering(chunk, rows)
             for j, axis in enumerate(self.axes):
                 if rows.least[j] < axis.lower[0] or rows.greatest[j] > axis.upper[-1]:
                     raise changed_source()
                 lookups[j].locate(rows.values[j], cells)
-            yield rows, cells
-
-    def summarise(self, chunks: Iterable[Chunk]) -> Floats:
-        weighted = self.screen.weight is not None and not self.screen.frequency
-        sums = np.zeros((3 if weighted else 1, prod(self.shape)))
-        for rows, cells in self.located(chunks):
             if self.screen.frequency:
                 loops.add_values(cells, rows.weights, sums[0])
-                continue
+                return
             loops.add_rows(cells, sums[0])
             if rows.weights is not None:
                 weights = rows.weights / self.heaviest
                 loops.add_values(cells, weights, sums[1])
                 loops.add_values(cells, weights * weights, sums[2])
-        return sums.reshape(-1, *self.shape)
+
+        return sums.reshape(-1, *self.shape), add
+
+    def summarise(self, chunks: Iterable[Chunk]) -> Floats:
+        sums, add = self.adder()
+        for chunk in chunks:
+            add(chunk)
+        return sums
 
     def merge(self, first: Floats, second: Floats) -> Floats:
         return first + second

@@ -127,7 +127,9 @@ def _lay_axis(column: _Column, budget: _Budget) -> tuple[Axis, Rounding]:
     marks = [ties.lower[rounded], ties.upper[rounded], np.zeros(1)]
     if 1 < len(column.least) <= budget.cells // 5:
         marks += [column.least - column.whole / 2, column.greatest + column.whole / 2]
-        marks[-1] = marks[-1] + resolution(marks[-1]) * (not column.whole)
+        # A cell holds its lower edge, so a group's last one must end just past its greatest value.
+        past = np.maximum(resolution(column.greatest), 1e-9 * (column.greatest - column.least))
+        marks[-1] = (marks[-1] + past * (not column.whole))[~np.isin(column.greatest, ties.values[point])]
     room = budget.cells - 2 * len(fixed) - len(np.unique(np.concatenate(marks)))
     edges = _quantile_edges(ties.values[~ties.atom], column.shares[~ties.atom], start, end, budget.quantiles)
     edges = _refine(edges, budget, max(room, 2))

@@ -1,0 +1,39 @@
+"""The contest that `auto` holds on a sample."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from scheffe.estimators.candidates.copulas import enter_copulas, raked
+from scheffe.estimators.candidates.diffusion import enter_diffusions
+from scheffe.estimators.candidates.histograms import enter_histograms
+from scheffe.estimators.candidates.logspline import enter_logsplines
+from scheffe.estimators.candidates.mixtures import enter_mixtures
+from scheffe.estimators.candidates.partition import enter_partition
+from scheffe.estimators.candidates.sample import Sample, Verdict
+from scheffe.estimators.candidates.selection import Contest
+from scheffe.estimators.candidates.verdict import decide
+
+FAMILIES: tuple[Callable[[Contest, bool], None], ...] = (
+    enter_histograms,
+    enter_partition,
+    enter_diffusions,
+    enter_logsplines,
+    enter_mixtures,
+    enter_copulas,
+)
+"""Each enters its candidates in a contest, and fewer of them if told to be quick."""
+
+
+def choose(sample: Sample, quick: bool) -> Verdict:
+    # One column is estimated far better alone than beside others, so a joint estimate takes its marginals.
+    alone = [choose(sample.marginal(j), quick) for j in range(sample.dimension) if sample.dimension > 1]
+    contest = Contest(sample, [each.mass for each in alone])
+    for enter in FAMILIES:
+        enter(contest, quick)
+    verdict = decide(contest, replicates=3 if alone or quick else 12)
+    if not alone:
+        return verdict
+    error = float(np.linalg.norm([verdict.error, *(each.error for each in alone)]))
+    return replace(verdict, mass=raked(verdict.mass, contest.marginals), error=error)

@@ -1,0 +1,159 @@
+"""Rules that choose a kernel's bandwidth from a tally (Devroye 1987, §7.10)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import distinct_edges
+from scheffe.estimators.candidates.sample import Candidate, Sample
+from scheffe.estimators.candidates.selection import Contest, Ranking
+from scheffe.estimators.cells import margin, per_volume
+from scheffe.estimators.counting.tally import Counts
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.kernels.folding import smear, unfold
+from scheffe.estimators.kernels.shapes import KERNELS, Kernel
+
+Bounds = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Smoother:
+    """A kernel on a sample's own cells. It reflects at an end that is a bound."""
+
+    kernel: Kernel
+    edges: tuple[Floats, ...]
+    bounds: Bounds
+    periodic: frozenset[int] = frozenset()
+
+    def along(self, stack: Floats, j: int, h: float) -> Floats:
+        edges, reach = self.edges[j], self.kernel.reaches[-1] * h
+        unfolded = unfold(edges, self.bounds[j], j in self.periodic, (edges[0] - reach, edges[-1] + reach))
+        return unfolded.fold(
+            smear(stack, j + 1, self.kernel, h, edges[:-1], edges[1:], unfolded.edges), j + 1
+        )
+
+    def candidate(self, h: Sequence[float], words: str = "") -> Candidate:
+        def fit(stack: Floats, rows: float) -> Floats:
+            return reduce(lambda so_far, j: self.along(so_far, j, h[j]), range(len(h)), stack)
+
+        return Candidate("kernel", f"{words}{self.kernel.name} kernel, h = {spelled(h)}", fit)
+
+
+def spelled(h: Sequence[float]) -> str:
+    return " × ".join(f"{each:.4g}" for each in h)
+
+
+def normal_reference(counts: Counts, kernel: Kernel, rule: str) -> list[float]:
+    """SciPy's rules: σ·n^(−1/(d+4)) is Scott's, and Silverman's has n(d + 2)/4 for n."""
+    d, spreads = len(counts.grid.axes), []
+    for j, axis in enumerate(counts.grid.axes):
+        mass = margin(counts.weights, j) / counts.folds.sum()
+        held = np.flatnonzero(mass)
+        # The outermost cells can be wide, and each holds an extreme that is known exactly.
+        x = axis.centres[held]
+        x[[0, -1]] += ([counts.least[j], counts.greatest[j]] - x[[0, -1]]) / margin(counts.rows, j)[
+            held[[0, -1]]
+        ]
+        spreads.append(np.sqrt(mass[held] @ (x - mass[held] @ x) ** 2))
+    rows = counts.effective_rows
+    if rows < 2 or (counts.least == counts.greatest).any():
+        raise InputError(
+            "A bandwidth cannot be chosen for rows that all have one value. Give `bandwidth` as a number."
+        )
+    factor = (rows * (1 if rule == "scott" else (d + 2) / 4)) ** (-1 / (d + 4)) * np.sqrt(rows / (rows - 1))
+    return [float(spread * factor * kernel.like_gaussian) for spread in spreads]
+
+
+def with_margins(sample: Sample, bounds: Bounds) -> Sample:
+    """The sample with empty cells beyond its rows, out to the bounds, for a kernel to spill into."""
+    edges, pads = [], []
+    for own, (lower, upper) in zip(sample.edges, bounds, strict=True):
+        steps = np.ptp(own) * 2.0 ** np.arange(-8, 3)
+        before = np.unique(np.maximum(own[0] - steps, lower))
+        after = np.unique(np.minimum(own[-1] + steps, upper))
+        edges.append(distinct_edges(np.concatenate([before, after]), own))
+        pads.append((int(np.sum(edges[-1] < own[0])), int(np.sum(edges[-1] > own[-1]))))
+    return Sample(tuple(edges), np.pad(sample.folds, [(0, 0), *pads]), sample.rows, sample.periodic)
+
+
+def search(
+    sample: Sample, smoother: Smoother, by_squares: bool = False, words: str = ""
+) -> tuple[list[float], Ranking]:
+    """The bandwidths with the least minimum-distance score or, by squares, the least cross-validated L2 error.
+
+    All columns move together by factors of 2 from a normal reference, then by less, then each on its own.
+    """
+    d, contest = sample.dimension, Contest(sample)
+    rate = sample.rows ** (-1 / (d + 4)) * smoother.kernel.like_gaussian
+    passed = [np.cumulative_sum(margin(sample.mass, j), include_initial=True) for j in range(d)]
+    base = rate * np.array(
+        [np.ptp(np.interp([0.2, 0.8], passed[j], smoother.edges[j])) / 1.68 for j in range(d)]
+    )
+    widest = np.array([np.ptp(edges) for edges in smoother.edges]) * 10 / smoother.kernel.reaches[-1]
+    tried: dict[tuple[float, ...], Candidate] = {}
+
+    @cache
+    def squares(steps: tuple[float, ...]) -> float:
+        """∫f² − 2·Σ f(X)/n, with each row left out of its own term (Rudemo 1982)."""
+        h, fit = base * 2.0 ** np.array(steps), tried[steps].fit(sample.mass[None], sample.rows)[0]
+        own = [
+            np.diag(
+                smoother.along(
+                    np.eye(len(sample.widths[j])).reshape(-1, *[1] * j, len(sample.widths[j])), j, h[j]
+                ).squeeze()
+            )
+            for j in range(d)
+        ]
+        others = (fit * sample.rows - reduce(np.multiply.outer, own)) / max(sample.rows - 1, 1)
+        return float(per_volume(fit * fit - 2 * sample.mass * others, sample.widths).sum())
+
+    def best(offered: Sequence[Floats]) -> Floats:
+        for steps in {tuple(each.tolist()) for each in offered} - set(tried):
+            if not tried or np.all(base * 2.0 ** np.array(steps) <= widest):
+                tried[steps] = smoother.candidate(base * 2.0 ** np.array(steps), words)
+                if not by_squares:
+                    contest.enter(tried[steps])
+        if by_squares:
+            return np.array(min(tried, key=squares))
+        winner = contest.ranking()[0].candidate
+        return np.array(next(steps for steps, each in tried.items() if each is winner))
+
+    best([np.full(d, -2.0)])
+    steps = best([np.full(d, float(step)) for step in range(-6, 3)])
+    for size in (0.5, 0.25):
+        steps = best([steps - size, steps + size])
+    for size in (1.0, 0.5) * (d > 1):
+        steps = best([steps + sign * size * unit for unit in np.eye(d) for sign in (-1, 1)])
+    return (base * 2.0**steps).tolist(), contest.leaders()
+
+
+def plug_in(sample: Sample, kernel: Kernel, bounds: Bounds) -> list[float]:
+    """h = n^(−1/5)·(∫K²)^(1/5)·(∫√f / (2∫|f''|·∫u²K))^(2/5) (Devroye 1987, Theorem 7.6), for each column.
+
+    f is a Gaussian kernel estimate, smoothed more than for a density since it must give a second derivative.
+    """
+    if not kernel.variance:
+        raise InputError(
+            f"The plug-in rule needs a kernel that is never negative, and {kernel.name} is signed. Use another rule."
+        )
+    found = []
+    for j in range(sample.dimension):
+        own = sample.marginal(j)
+        pilot = Smoother(KERNELS["gaussian"], own.edges, [bounds[j]], own.periodic)
+        (h,), _ = search(own, pilot)
+        h *= 0.6 * own.rows ** (1 / 5 - 1 / 9)
+        # Even cells, a fraction of h wide, show the curvature free of the sample's uneven ones.
+        low, high = np.clip(
+            own.quantile(0, [0.002, 0.998]) + [-3 * h, 3 * h], own.edges[0][0], own.edges[0][-1]
+        )
+        edges = np.linspace(low, high, int(np.clip(4 * (high - low) / h, 16, 20_000)))
+        reflected = unfold(edges, bounds[j], bool(own.periodic), (low - 5 * h, high + 5 * h))
+        smooth = smear(own.mass, 0, pilot.kernel, h, own.edges[0][:-1], own.edges[0][1:], reflected.edges)
+        mass, width = np.maximum(reflected.fold(smooth, 0), 0), edges[1] - edges[0]
+        ratio = np.sqrt(mass).sum() / (2 * max(np.abs(np.diff(mass, 2)).sum(), 1e-9) * kernel.variance)
+        best = kernel.roughness**0.2 * ratio**0.4 * width * own.rows ** (-1 / (sample.dimension + 4))
+        found.append(float(min(best, high - low)))
+    return found

@@ -1,0 +1,81 @@
+"""Kernel mass on a column's cells, with what passes a declared bound or a period's end folded back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.kernels.shapes import Kernel
+
+_MOST_IMAGES = 100
+
+
+@dataclass(frozen=True)
+class Unfolded:
+    """Some cells and their images past the bounds, in order. A plain kernel estimate on these folds back
+    into the reflected or wrapped one."""
+
+    edges: Floats
+    home: Ints
+    """The cell that each is an image of."""
+    cells: int
+
+    def fold(self, mass: Floats, j: int) -> Floats:
+        folded = np.zeros((self.cells, *np.delete(mass.shape, j)))
+        np.add.at(folded, self.home, np.moveaxis(mass, j, 0))
+        return np.moveaxis(folded, 0, j)
+
+
+def unfold(edges: Floats, bounds: tuple[float, float], periodic: bool, span: tuple[float, float]) -> Unfolded:
+    """The cells and the images of them that meet a span. An end reflects if it is a declared bound."""
+    start, end, length = edges[0], edges[-1], edges[-1] - edges[0]
+    low, high = int(start == bounds[0]), int(end == bounds[1])
+    first, last = (np.floor((x - start) / length) for x in span)
+    first, last = max(first, -np.inf if low and high else -low), min(last, np.inf if low and high else high)
+    if last - first > _MOST_IMAGES:
+        raise InputError("`bandwidth` is far wider than the column's bounds or period. Give a smaller one.")
+    cells = np.arange(len(edges) - 1)
+    lefts, homes = [], []
+    for turn in range(min(int(first), 0), max(int(last), 0) + 1):
+        mirrored = turn % 2 and not periodic
+        image = (start if turn < 0 else end) * 2 - edges[::-1] + (turn + 1 if turn < 0 else turn - 1) * length
+        image = image if mirrored else edges + turn * length
+        lefts.append(image[:-1])
+        homes.append(cells[::-1] if mirrored else cells)
+    unfolded = np.maximum.accumulate(np.concatenate([*lefts, image[-1:]]))
+    met = np.flatnonzero((unfolded[1:] >= span[0]) & (unfolded[:-1] <= span[1]))
+    return Unfolded(unfolded[met[0] : met[-1] + 2], np.concatenate(homes)[met], len(cells))
+
+
+def transfer(kernel: Kernel, h: float, lower: Floats, upper: Floats, edges: Floats) -> Floats:
+    """The share of each source's mass that the kernel puts in each cell, of shape (cells, sources).
+
+    A source is spread evenly from `lower` to `upper`, which may be equal.
+    """
+    narrow = upper - lower < 1e-4 * h
+    passed = np.empty((len(edges), len(lower)))
+    passed[:, narrow] = kernel.cdf((edges[:, None] - (lower + (upper - lower) / 2)[narrow]) / h)
+    lower, upper = lower[~narrow], upper[~narrow]
+    ends, index = np.unique([lower, upper], return_inverse=True)
+    ramps = h * kernel.ramp(np.abs(edges[:, None] - ends) / h)
+    inside = np.clip(edges[:, None], lower, upper) - lower
+    passed[:, ~narrow] = (inside + ramps[:, index[0]] - ramps[:, index[1]]) / (upper - lower)
+    return np.diff(passed, axis=0)
+
+
+def smear(
+    mass: Floats, j: int, kernel: Kernel, h: float, lower: Floats, upper: Floats, edges: Floats
+) -> Floats:
+    """Masses on sources along axis j, as kernel masses on cells. It goes in blocks, to bound the memory."""
+    moved = np.moveaxis(mass, j, 0)
+    flat = moved.reshape(len(moved), -1)
+    held, out = np.flatnonzero(flat.any(axis=1)), np.zeros((len(edges) - 1, flat.shape[1]))
+    reach = np.inf if kernel.name == "flat-top" else kernel.reaches[0] * h
+    for block in np.array_split(held, len(held) // 128 + 1) if len(held) else ():
+        first = max(np.searchsorted(edges, lower[block].min() - reach) - 1, 0)
+        last = min(np.searchsorted(edges, upper[block].max() + reach, "right"), len(edges) - 1)
+        out[first:last] += (
+            transfer(kernel, h, lower[block], upper[block], edges[first : last + 1]) @ flat[block]
+        )
+    return np.moveaxis(out.reshape(-1, *moved.shape[1:]), 0, j)

@@ -1,0 +1,90 @@
+"""The minimum-distance estimate of a density with a bounded slope (Devroye 1987, §6.3)."""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.candidates.sample import Candidate, Sample
+from scheffe.estimators.candidates.selection import Contest, Ranking
+from scheffe.estimators.candidates.strata import free_sample
+from scheffe.estimators.cells import regrid
+from scheffe.estimators.counting.tally import Counts
+from scheffe.estimators.fit import Fit
+from scheffe.estimators.methods.histogram import even_axis
+from scheffe.estimators.methods.task import Draft, Task, only_atoms, with_atoms
+
+_MOST_CELLS = 5000
+_SEARCH_CELLS = 400
+
+
+def lipschitz(task: Task) -> list[Fit]:
+    return task.finish([_draft(task, counts) for _, counts in task.groups()])
+
+
+def _draft(task: Task, counts: Counts) -> Draft:
+    if (sample := free_sample(counts, task.quick)) is None:
+        return only_atoms(counts)
+    (bounds,), (edges,) = task.bounds, sample.edges
+    start, end = (
+        bound if np.isfinite(bound) else own for bound, own in zip(bounds, edges[[0, -1]], strict=True)
+    )
+    # The slope is that of the whole density, of which the atoms hold none.
+    unit = (end - start) ** 2 / counts.weights[~counts.grid.axes[0].atom].sum() * counts.folds.sum()
+    ranking: Ranking = ()
+    if (slope := task.options.get("slope")) is None:
+        slope, ranking = _choose(sample, start, end, unit, task.quick)
+    axis = _cover(start, end, slope * unit, sample.rows, _MOST_CELLS)
+    mass = nearest(regrid(sample.mass, [Axis.of(edges)], [axis], sloped=True), slope * unit)
+    words = f"Lipschitz density of slope {slope:.4g} on {len(axis):,} cells"
+    return Draft(
+        with_atoms(counts, axis.edges, mass, sloped=False),
+        words,
+        {"slope": slope, "bins": len(axis)},
+        ranking,
+    )
+
+
+def _cover(start: float, end: float, constant: float, rows: float, most: int) -> Axis:
+    """About 1.84·(C²n)^(1/3) even cells, for the constant C of the density scaled to [0, 1]."""
+    return even_axis(start, end, int(np.clip(np.ceil(1.84 * constant ** (2 / 3) * rows ** (1 / 3)), 1, most)))
+
+
+def nearest(mass: Floats, constant: float) -> Floats:
+    """The masses nearest in L1 to a histogram's on even cells of [0, 1], among those whose neighbouring
+    heights differ by at most the constant times the width. It is a linear program in the rises and falls."""
+    count = len(mass)
+    heights, limit = mass * count, constant / count
+    if np.abs(np.diff(heights)).max(initial=0) <= limit:
+        return mass
+    steps = sparse.diags([-1.0, 1.0], [0, 1], (count - 1, count))
+    moves = sparse.hstack([steps, -steps])
+    solved = linprog(
+        np.ones(2 * count),
+        A_ub=sparse.vstack([moves, -moves]),
+        b_ub=np.concatenate([limit - np.diff(heights), limit + np.diff(heights)]),
+        A_eq=np.repeat([[1.0, -1.0]], count, axis=1),
+        b_eq=[0],
+        bounds=np.column_stack([np.zeros(2 * count), np.append(np.full(count, np.inf), heights)]),
+        options={"primal_feasibility_tolerance": 1e-10},
+    )
+    return np.maximum(heights + solved.x[:count] - solved.x[count:], 0) / count
+
+
+def _choose(sample: Sample, start: float, end: float, unit: float, quick: bool) -> tuple[float, Ranking]:
+    cells, contest, tried = [Axis.of(sample.edges[0])], Contest(sample), {}
+    typical = ((end - start) / np.ptp(sample.quantile(0, [0.2, 0.8]))) ** 2
+    for constant in typical * 2.0 ** np.arange(-4, 6, 2 if quick else 1):
+        axis = _cover(start, end, constant, sample.rows, _SEARCH_CELLS)
+
+        def fit(stack: Floats, rows: float, axis: Axis = axis, constant: float = constant) -> Floats:
+            return regrid(
+                np.array([nearest(m, constant) for m in regrid(stack, cells, [axis])]), [axis], cells
+            )
+
+        tried[candidate := Candidate("lipschitz", f"slope {constant / unit:.4g}", fit)] = float(
+            constant / unit
+        )
+        contest.enter(candidate)
+    return tried[contest.ranking()[0].candidate], contest.leaders()

@@ -1,0 +1,97 @@
+"""The nearest-neighbour estimate, k/(n·volume of the smallest ball at x with k rows) (Devroye 1987, §2.2).
+
+Its integral is infinite, so it is cut to the rows' range and rescaled. In two columns a ball is a box, with
+sides in proportion to the columns' spreads.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis, along
+from scheffe.estimators.candidates.sample import Candidate, Sample, Verdict
+from scheffe.estimators.candidates.selection import Contest, refit
+from scheffe.estimators.cells import below
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.fit import Fit
+from scheffe.estimators.methods.task import Task
+
+_CELLS = {1: 1500, 2: 100}
+_RADII = 96
+
+
+def nearest_neighbour(task: Task) -> list[Fit]:
+    k = task.options.get("neighbours")
+    if k is not None and k > task.tally.rows.sum():
+        raise InputError(f"`neighbours` is {k:,}, and there are only {task.tally.rows.sum():,} rows.")
+
+    def estimate(sample: Sample, quick: bool) -> Verdict:
+        balls = _Balls(sample)
+        counts = (
+            [k] if k else np.unique(np.round(np.geomspace(min(4, sample.rows), max(sample.rows / 2, 1), 14)))
+        )
+        contest, tried = Contest(sample), {}
+        for count in map(int, counts):
+            tried[candidate := balls.candidate(count)] = count
+            contest.enter(candidate)
+        best = contest.ranking()[0].candidate
+        return Verdict(
+            refit(best, sample), best.name, contest.leaders(), parameters={"neighbours": tried[best]}
+        )
+
+    return task.on_samples(estimate, _CELLS)
+
+
+class _Balls:
+    """The mass within a ladder of radii of each cell's centre, worked out once for all k."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._axes = sample, [Axis.of(edges) for edges in sample.edges]
+        self._spreads = [np.ptp(sample.quantile(j, [0.2, 0.8])) for j in range(sample.dimension)]
+        pairs = list(zip(self._axes, self._spreads, strict=True))
+        least = max(min(axis.widths.min() / spread for axis, spread in pairs) / 4, 1e-30)
+        self._radii = np.geomspace(
+            least, max(np.ptp(axis.edges) / spread for axis, spread in pairs), _RADII * 4 // len(pairs) ** 2
+        )
+        self._known: dict[bytes, Floats] = {}
+
+    def _within(self, mass: Floats) -> Floats:
+        if (key := mass.tobytes()) not in self._known:
+            d = mass.ndim
+            centres = [along(axis.centres, j + 1, d + 1) for j, axis in enumerate(self._axes)]
+            radii, shape = along(self._radii, 0, d + 1), (len(self._radii), *mass.shape)
+            total = np.zeros(shape)
+            for signs in product((-1, 1), repeat=d):
+                corner = [
+                    axis.cut(x + sign * spread * radii)
+                    for axis, x, sign, spread in zip(self._axes, centres, signs, self._spreads, strict=True)
+                ]
+                cuts = [
+                    (np.broadcast_to(cell, shape).ravel(), np.broadcast_to(t, shape).ravel())
+                    for cell, t in corner
+                ]
+                total += np.prod(signs) * below(mass, [], cuts).reshape(shape)
+            self._known[key] = np.log(np.maximum(total, 1e-300))
+        return self._known[key]
+
+    def candidate(self, k: int) -> Candidate:
+        share = np.log(min(k / self._sample.rows, 1 - 1e-9))
+
+        def one(mass: Floats) -> Floats:
+            logs = self._within(mass)
+            past = np.clip(np.sum(logs < share, axis=0, keepdims=True), 1, len(logs) - 1)
+            low, high = (np.take_along_axis(logs, at, 0)[0] for at in (past - 1, past))
+            step = np.log(self._radii[1] / self._radii[0])
+            radius = self._radii[past[0] - 1] * np.exp(
+                step * np.clip((share - low) / np.maximum(high - low, 1e-12), -30, 1)
+            )
+            for j, axis in enumerate(self._axes):
+                mass = (mass if j else 1.0) * along(axis.widths / self._spreads[j], j, radius.ndim) / radius
+            return mass
+
+        return Candidate(
+            "neighbours",
+            f"nearest neighbour, k = {k:,}",
+            lambda stack, rows: np.array([one(m) for m in stack]),
+        )

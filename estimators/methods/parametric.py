@@ -1,0 +1,163 @@
+"""The member of a SciPy family that is nearest to a histogram of the rows (Devroye 1987, §4.4).
+
+Unlike maximum likelihood, it is hardly moved by rows that the family cannot explain.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import optimize, stats
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import distinct_edges, thinned
+from scheffe.estimators.candidates.sample import Sample
+from scheffe.estimators.candidates.strata import free_sample
+from scheffe.estimators.counting.tally import Counts
+from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.fit import Fit
+from scheffe.estimators.methods.task import Draft, Task, only_atoms, with_atoms
+from scheffe.estimators.tabulate import law_edges, law_masses
+
+COMMON = (
+    "norm",
+    "lognorm",
+    "expon",
+    "gamma",
+    "weibull_min",
+    "t",
+    "logistic",
+    "laplace",
+    "gumbel_r",
+    "lomax",
+    "beta",
+    "uniform",
+)
+"""The families tried when none is named."""
+
+
+@dataclass(frozen=True)
+class _Member:
+    family: Any
+    shapes: Floats
+    loc: float
+    scale: float
+    distance: float
+    cost: float
+    """BIC, with 4n times the squared Hellinger distance for the deviance."""
+
+
+def parametric(task: Task) -> list[Fit]:
+    names = [task.options["family"]] if "family" in task.options else COMMON
+    if not isinstance(getattr(stats, names[0], None), stats.rv_continuous):
+        known = [name for name in dir(stats) if isinstance(getattr(stats, name), stats.rv_continuous)]
+        raise InputError(f'"{names[0]}" is no continuous family of scipy.stats. {suggest(names[0], known)}')
+    # The search crosses parameters that are not valid, or at which a cdf overflows.
+    with np.errstate(all="ignore"):
+        drafts = [
+            _draft(task, counts, [getattr(stats, name) for name in names]) for _, counts in task.groups()
+        ]
+    return task.finish(drafts)
+
+
+def _draft(task: Task, counts: Counts, families: list[Any]) -> Draft:
+    if (sample := free_sample(counts, task.quick)) is None:
+        return only_atoms(counts)
+    (bounds,), metric = task.bounds, task.options.get("metric", "hellinger")
+    target = _Target(sample, bounds)
+    origin = bounds[0] if np.isfinite(bounds[0]) else 0.0
+    members = [
+        member
+        for family in families
+        for pinned in ([None, origin] if family.a == 0 and counts.least[0] >= origin else [None])
+        if (member := target.nearest(family, pinned, metric)) is not None
+    ]
+    if not members:
+        raise InputError(
+            f'No member of the family "{families[0].name}" could be fitted to the rows. Try another.'
+        )
+    members.sort(key=lambda member: member.cost)
+    best = members[0]
+    law = best.family(*best.shapes, loc=best.loc, scale=best.scale)
+    edges = np.concatenate([thinned(sample.edges[0], 512), law_edges(law, 128 if task.quick else 2048)])
+    edges = distinct_edges(np.clip(edges, *bounds))
+    names = [*(best.family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    values = dict(zip(names, [*best.shapes.tolist(), best.loc, best.scale], strict=True))
+    words = f"{best.family.name}({', '.join(f'{name}={value:.6g}' for name, value in values.items())})"
+    ranking: dict[str, float] = {}
+    for member in members:
+        ranking.setdefault(member.family.name, member.distance)
+    return Draft(
+        with_atoms(counts, edges, law_masses(law, edges), sloped=True),
+        f"{words}, by least {'L1' if metric == 'l1' else 'Hellinger'} distance",
+        {"family": best.family.name, **values},
+        tuple(ranking.items())[:6],
+    )
+
+
+class _Target:
+    """A histogram of the rows, fine enough for any parameter and coarse enough to be steady."""
+
+    def __init__(self, sample: Sample, bounds: tuple[float, float]) -> None:
+        bins = int(np.clip(2 * sample.rows**0.4, 4, 200))
+        levels = np.sin(np.linspace(0, np.pi / 2, bins + 1)[1:-1]) ** 2
+        levels = levels[np.minimum(levels, 1 - levels) * sample.rows >= min(5, sample.rows / 4)]
+        self.rows, self.quartiles = sample.rows, sample.quantile(0, [0.25, 0.5, 0.75])
+        # Outliers must not pass for a tail, so the gap before them needs bins of its own.
+        far = self.quartiles[1] + np.ptp(self.quartiles) * np.outer([-1, 1], 2.0 ** np.arange(1, 5)).ravel()
+        (edges,), (passed,) = sample.edges, sample.cumulative
+        index = np.union1d(np.searchsorted(passed, levels), np.searchsorted(edges, far))
+        index = index[(index > 0) & (index < len(edges) - 1)]
+        self.edges = np.concatenate([bounds[:1], edges[index], bounds[1:]])
+        self.mass = np.diff(passed[index], prepend=0, append=1).clip(0)
+
+    def nearest(self, family: Any, pinned: float | None, metric: str) -> _Member | None:
+        """From shapes of several sizes, each with the location and scale that match the quartiles."""
+        spread, count = self.quartiles[2] - self.quartiles[0], family.numargs
+
+        def unpack(free: Floats) -> tuple[Floats, float, float]:
+            loc = self.quartiles[1] + spread * free[-1] if pinned is None else pinned
+            return np.sinh(free[:count]), float(loc), float(spread * np.exp(free[count]))
+
+        def masses(free: Floats) -> Floats:
+            shapes, loc, scale = unpack(free)
+            cells = np.diff(family.cdf(self.edges, *shapes, loc=loc, scale=scale)).clip(0)
+            return np.nan_to_num(cells / cells.sum())
+
+        def gaps(free: Floats) -> Floats:
+            return np.asarray(np.sqrt(masses(free)) - np.sqrt(self.mass))
+
+        starts = []
+        for shapes in product((0.5, 1.5, 5.0, 25.0, -0.3)[: 5 if count < 3 else 3], repeat=count):
+            first, median, third = family.ppf([0.25, 0.5, 0.75], *shapes)
+            scale = spread / (third - first) if pinned is None else (self.quartiles[1] - pinned) / median
+            starts.append(
+                np.array(
+                    [
+                        *np.arcsinh(shapes),
+                        np.log(scale / spread),
+                        *[-median * scale / spread] * (pinned is None),
+                    ]
+                )
+            )
+        starts = [start for start in starts if np.isfinite(start).all() and masses(start).any()]
+        if not starts:
+            return None
+        free = optimize.least_squares(
+            gaps, min(starts, key=lambda start: np.linalg.norm(gaps(start))), max_nfev=60
+        ).x
+        hellinger = distance = float(np.linalg.norm(gaps(free)))
+        if metric == "l1":
+            # With outliers the L1 minimum is flat, so the search for it starts from Hellinger's.
+            simplex = free + np.vstack([np.zeros(len(free)), 0.05 * np.eye(len(free))])
+            found = optimize.minimize(
+                lambda free: np.abs(masses(free) - self.mass).sum() + 2 * (not masses(free).any()),
+                free,
+                method="Nelder-Mead",
+                options={"initial_simplex": simplex, "fatol": 1e-7},
+            )
+            free, distance = found.x, float(found.fun)
+        return _Member(
+            family, *unpack(free), distance, 4 * self.rows * hellinger**2 + len(free) * np.log(self.rows)
+        )

@@ -1,0 +1,82 @@
+"""A known law as masses on a grid, so that it can stand beside an estimate."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis, distinct_edges
+from scheffe.estimators.density import Density
+from scheffe.estimators.errors import InputError
+
+_FAR = 1e150
+_LAW_CELLS = 400_000
+_MOST_ATOMS = 200_000
+
+
+def law_edges(law: Any, count: int = 8192) -> Floats:
+    """Edges at a frozen law's quantiles, which crowd towards both ends and leave out 1e-13 of each tail."""
+    middle = np.sin(np.linspace(0, np.pi / 2, count + 1)[1:-1]) ** 2
+    tail = np.geomspace(1e-13, middle[count // 64], count // 8)
+    with np.errstate(all="ignore"):
+        edges = np.concatenate([law.support(), law.ppf(tail), law.ppf(middle), law.isf(tail)])
+    if not (finite := edges[np.abs(edges) < _FAR]).size:
+        raise InputError("That law has no finite quantiles. Check its parameters.")
+    return distinct_edges(finite)
+
+
+def law_masses(law: Any, edges: Floats) -> Floats:
+    """A frozen law's mass between edges, from the nearer tail so that far cells keep their digits."""
+    with np.errstate(all="ignore"):
+        below = law.cdf(edges)
+        return np.nan_to_num(np.where(below[:-1] < 0.5, np.diff(below), -np.diff(law.sf(edges)))).clip(0)
+
+
+def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
+    """A frozen SciPy law, on cells fine enough for itself and for the densities that it will meet."""
+    if hasattr(law, "pmf") and hasattr(law, "ppf"):
+        first, last = law.ppf(1e-13), law.isf(1e-13)
+        if not last - first < _MOST_ATOMS:
+            raise InputError(f"A discrete law may spread over {_MOST_ATOMS:,} values at most.")
+        axis = Axis.of(np.empty(0), atoms=np.arange(first, last + 1))
+        return Density((axis,), np.where(axis.atom, law.pmf(axis.lower), 0.0))
+    if hasattr(law, "ppf") and hasattr(law, "sf"):
+        others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
+        edges = distinct_edges(law_edges(law), np.concatenate([law_edges(law)[[0, -1]], *others]))
+        return Density((Axis.of(edges),), law_masses(law, edges), sloped=True)
+    if not hasattr(law, "pdf") or not beside:
+        raise InputError(
+            f"Expected an estimate or a frozen scipy.stats law, such as norm(0, 1), and got {type(law).__name__}."
+        )
+    return _from_pdf(law, beside[0])
+
+
+def _from_pdf(law: Any, model: Density) -> Density:
+    """A law of several columns, by Gauss's two-point rule on fine parts of an estimate's cells. What it holds beyond
+    them goes into one more cell, where the estimate has nothing."""
+    axes = []
+    for axis in model.axes:
+        count = len(axis.edges) - 1
+        parts = max(int(_LAW_CELLS ** (1 / len(model.axes)) / count), 1)
+        axes.append(
+            Axis.of(np.interp(np.arange(count * parts + 1) / parts, np.arange(count + 1), axis.edges))
+        )
+    if (dimension := getattr(law, "dim", getattr(law, "dimension", len(axes)))) != len(axes):
+        raise InputError(f"The estimate has {len(axes)} column(s) and the law {dimension}.")
+    nodes = [
+        (axis.centres[:, None] + axis.widths[:, None] * np.array([-1, 1]) / np.sqrt(12)).ravel()
+        for axis in axes
+    ]
+    heights = np.array(
+        [law.pdf(np.stack(np.meshgrid(x, *nodes[1:], indexing="ij"), -1)[0]) for x in nodes[0]]
+    )
+    heights = heights.reshape([size for axis in axes for size in (len(axis), 2)]).mean(
+        axis=tuple(range(1, 2 * len(axes), 2))
+    )
+    mass = np.nan_to_num(heights * reduce(np.multiply.outer, [axis.widths for axis in axes]), posinf=0)
+    mass = np.pad(mass / max(mass.sum(), 1), [(0, 1)] + [(0, 0)] * (len(axes) - 1))
+    mass[-1] = max(1 - mass.sum(), 0) / mass[-1].size
+    axes[0] = Axis.of(np.append(axes[0].edges, axes[0].edges[-1] + 1e6 * np.ptp(axes[0].edges)))
+    return Density(tuple(axes), mass, sloped=True)

@@ -1,0 +1,49 @@
+import naive
+import numpy as np
+import pytest
+from scipy import stats
+
+import scheffe
+
+
+@pytest.fixture(scope="module")
+def pair():
+    return scheffe.fit(stats.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]]).rvs(50_000, 0))
+
+
+def test_modes_come_highest_first():
+    estimate = scheffe.fit(np.r_[naive.z(2000) - 3, naive.z(4000) + 3, np.zeros(500)])
+    assert estimate.modes() == pytest.approx([3, -3], abs=0.1)
+
+
+@pytest.mark.parametrize("method", ["auto", "kernel"])
+def test_noise_makes_no_modes(method):
+    assert len(scheffe.fit(np.random.default_rng(1).normal(size=3000), method=method).modes()) == 1
+
+
+def test_entropy(pair):
+    assert scheffe.fit(3 * naive.z(20_000)).entropy() == pytest.approx(stats.norm(0, 3).entropy(), abs=0.01)
+    assert scheffe.fit([0] * 500 + [1] * 500).entropy() == pytest.approx(np.log(2))
+    assert pair.entropy() == pytest.approx(np.log(2 * np.pi * np.e * 0.6), abs=0.02)
+
+
+def test_region_of_one_column():
+    region = scheffe.fit(np.r_[naive.z(5000) - 10, naive.z(5000) + 10]).region(0.95)
+    assert np.array(region) == pytest.approx(np.array([[-11.96, -8.04], [8.04, 11.96]]), abs=0.1)
+    assert region.contains([-10, 0, 10, 99]).tolist() == [True, False, True, False]
+    assert region.probability == pytest.approx(0.95, abs=0.003)
+
+
+def test_region_takes_atoms_first():
+    assert list(scheffe.fit(np.r_[np.zeros(800), 50 + naive.z(200)]).region(0.7)) == [(0, 0)]
+
+
+def test_region_and_mode_of_two_columns(pair):
+    assert pair.region(0.9).volume == pytest.approx(np.pi * 0.6 * stats.chi2(2).ppf(0.9), rel=0.03)
+    assert pair.modes() == pytest.approx(np.zeros((1, 2)), abs=0.15)
+
+
+def test_conditional(pair):
+    assert scheffe.distance(pair.conditional(x0=1), stats.norm(0.8, 0.6)) < 0.04
+    with pytest.raises(scheffe.InputError, match="no density"):
+        pair.conditional(x0=99)
