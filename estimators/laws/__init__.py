@@ -2,8 +2,20 @@
 
 from scheffe.estimators.laws.berlinet_devroye import BERLINET_DEVROYE
 from scheffe.estimators.laws.bivariate import BIVARIATE
+from scheffe.estimators.laws.decreasing import DECREASING, beta_conditionals, burr, cut_exponential, pareto
 from scheffe.estimators.laws.error import true_error
 from scheffe.estimators.laws.law import Law
 from scheffe.estimators.laws.marron_wand import MARRON_WAND
 
-__all__ = ["BERLINET_DEVROYE", "BIVARIATE", "MARRON_WAND", "Law", "true_error"]
+__all__ = [
+    "BERLINET_DEVROYE",
+    "BIVARIATE",
+    "DECREASING",
+    "MARRON_WAND",
+    "Law",
+    "beta_conditionals",
+    "burr",
+    "cut_exponential",
+    "pareto",
+    "true_error",
+]

@@ -20,7 +20,8 @@ class Law:
     """A density with its sampler. Points have shape (n,) in one column and (n, d) in several.
 
     `transform` maps uniform points of the unit cube to points of the law. One such map gives both random
-    samples and the evenly spread points that measure an error.
+    samples and the evenly spread points that measure an error. A decreasing law has a `peak`, its density's
+    greatest value, and `upper` if it lies in the box [0, upper]^d.
 
     >>> from scipy import stats
     >>> law = mixture((3, from_scipy(stats.uniform(0, 1))), (1, from_scipy(stats.uniform(2, 1))))
@@ -33,6 +34,13 @@ class Law:
     transform: Formula = field(repr=False)
     dimension: int = 1
     name: str = ""
+    peak: float | None = None
+    upper: float | None = None
+
+    @property
+    def bound(self) -> float | None:
+        """B, the peak times the volume of the box, if the law has both."""
+        return None if self.peak is None or self.upper is None else self.peak * self.upper**self.dimension
 
     def pdf(self, x: ArrayLike) -> Floats:
         """The density at x, infinite at a pole."""

@@ -2,17 +2,28 @@
 
 import csv
 import json
+from functools import reduce
 
 import cloudpickle
 import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from scheffe.estimators.laws import BERLINET_DEVROYE, BIVARIATE, MARRON_WAND, true_error
+from scheffe.estimators.laws import (
+    BERLINET_DEVROYE,
+    BIVARIATE,
+    DECREASING,
+    MARRON_WAND,
+    burr,
+    pareto,
+    true_error,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-ONE_COLUMN = BERLINET_DEVROYE | MARRON_WAND
+ONE_COLUMN = (
+    BERLINET_DEVROYE | MARRON_WAND | {name: law for name, law in DECREASING.items() if law.dimension == 1}
+)
 PLANE = np.array([[0.1, 0.2], [0.5, 1.5], [2.0, 0.3], [1.0, 1.0]])
 JOINT_TAILS = {
     "normal": lambda x: stats.norm.sf(x).prod(),
@@ -86,6 +97,61 @@ def test_two_columns_have_their_joint_tails(name):
 @pytest.mark.parametrize("name", ["exponentials", "Pareto"])
 def test_positive_columns_have_no_density_below_zero(name):
     assert BIVARIATE[name].pdf([[-1, 0], [2, -0.5]]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "bound"),
+    [
+        ("cut exponential in 1 column", 20),
+        ("cut exponential in 2 columns", 25 / (1 - np.exp(-5)) ** 2),
+        ("cut Pareto in 1 column", 200),
+        ("cut Pareto in 2 columns", 60_010),
+        ("cut Burr in 1 column", 1818),
+        ("cut Burr in 2 columns", 3.473e6),
+        ("beta conditionals in 1 column", 3),
+        ("beta conditionals in 2 columns", 12),
+    ],
+)
+def test_the_peak_times_the_volume(name, bound):
+    assert DECREASING[name].bound == pytest.approx(bound, rel=3e-4)
+
+
+@pytest.mark.parametrize("name", DECREASING)
+def test_a_decreasing_law_fills_its_box_as_its_density_says(name):
+    law = DECREASING[name]
+    d = law.dimension
+    x = law.sample(200_000, np.random.default_rng(0)).reshape(-1, d)
+    assert 0 <= x.min() <= x.max() <= law.upper
+
+    edges = law.upper * np.append(0, np.geomspace(1e-5, 1, 15))
+    nodes, weights = np.polynomial.legendre.leggauss(6)
+    half = np.diff(edges)[:, None] / 2
+    axis = (edges[:-1, None] + half * (1 + nodes)).ravel()
+    density = law.pdf(np.stack(np.meshgrid(*[axis] * d), axis=-1).squeeze())
+    assert all((np.diff(density, axis=j) <= 0).all() for j in range(d))
+    assert law.pdf(np.zeros(d)) == pytest.approx(law.peak)
+    assert law.pdf(np.append(np.zeros(d - 1), 1.01 * law.upper)) == 0
+    mass = (density * reduce(np.multiply.outer, [(half * weights).ravel()] * d)).reshape((15, 6) * d)
+    mass = mass.sum(axis=tuple(range(1, 2 * d, 2)))
+    assert mass.sum() == pytest.approx(1, abs=1e-4 if "beta" in name else 1e-6)
+    expected = len(x) * mass
+    assert (np.abs(np.histogramdd(x, [edges] * d)[0] - expected) < 5 * np.sqrt(expected) + 3).all()
+    assert true_error(lambda x: 0.9 * law.pdf(x), law, draws=2**14) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_uncut_laws_have_their_joint_tails(d):
+    rng = np.random.default_rng(0)
+    tails = {pareto: lambda x: (1 + x.sum()) ** -2, burr: lambda x: (1 + np.sqrt(x + 0.01).sum()) ** -4}
+    for family, tail in tails.items():
+        law = family(d, cut=False)
+        x = law.sample(200_000, rng).reshape(-1, d)
+        assert (law.upper, law.bound) == (None, None)
+        assert x.max() > 100
+        for corner in rng.exponential(0.2, (4, d)):
+            assert (x > corner).all(axis=1).mean() == pytest.approx(
+                tail(corner) / tail(0 * corner), abs=0.004
+            )
 
 
 def test_a_law_can_be_sent_to_a_worker():
