@@ -1,0 +1,1 @@
+"""Decreasing and block-decreasing densities."""
