@@ -98,7 +98,7 @@ def merge_axes(axes: list[Axis]) -> Axis:
 
 def resolution(x: Floats) -> Floats:
     """The narrowest cell at x that has a centre apart from its edges."""
-    return np.maximum(2 * np.spacing(np.abs(x)), NARROWEST)
+    return np.asarray(np.maximum(2 * np.spacing(np.abs(x)), NARROWEST))
 
 
 def distinct_edges(edges: Floats, fixed: Floats | None = None) -> Floats:
@@ -108,7 +108,7 @@ def distinct_edges(edges: Floats, fixed: Floats | None = None) -> Floats:
     close = np.diff(edges) < resolution(edges[1:])
     keep = np.isin(edges, fixed)
     crowded = np.append(False, close) | np.append(close & keep[1:], False)
-    return edges[keep | ~crowded]
+    return np.asarray(edges[keep | ~crowded])
 
 
 def along(vector: Floats, axis: int, dimension: int) -> Floats:

@@ -196,5 +196,5 @@ def _value(axis: Axis, cell: np.ndarray, share: Floats, lean: Floats) -> Floats:
     t = np.clip(np.divide(2 * share, root, out=np.zeros_like(share), where=root > 0), 0, 1)
     x = np.minimum(axis.lower[cell] + t * axis.widths[cell], axis.upper[cell])
     if axis.whole:
-        return np.clip(np.round(x), np.ceil(axis.lower[cell]), np.floor(axis.upper[cell])) + 0.0
-    return x
+        return np.asarray(np.clip(np.round(x), np.ceil(axis.lower[cell]), np.floor(axis.upper[cell])) + 0.0)
+    return np.asarray(x)

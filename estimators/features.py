@@ -76,7 +76,8 @@ def densest(density: Density, share: float) -> tuple[Flags, float]:
 
 
 def boxes(inside: Flags, axes: tuple[Axis, ...]) -> Floats:
-    """Some cells as boxes, joined along the last axis. Of shape (boxes, 2, columns): each one's two corners."""
+    """Some cells as boxes, joined along the last axis. Of shape (boxes, 2, columns): each one's two
+    corners."""
     steps = np.diff(inside.astype(np.int8), prepend=0, append=0)
     first, (*others, past) = np.nonzero(steps > 0), np.nonzero(steps < 0)
     lower = [axis.lower[index] for axis, index in zip(axes, first, strict=True)]
@@ -93,13 +94,13 @@ def sliced(density: Density, values: dict[int, float]) -> Density:
             x = axis.lower[0] + (x - axis.lower[0]) % np.ptp(axis.edges)
         atom = np.flatnonzero(axis.atom & (axis.lower == x))
         if atom.size and mass.take(atom[0], j).any():
-            mass = mass.take(atom[0], j)
+            mass = np.asarray(mass.take(atom[0], j))
         elif axis.wide.any() and axis.edges[0] <= x <= axis.edges[-1]:
             (cell,), (share,) = Axis.of(axis.edges).cut(np.array([x]))
             lean = cells.tilt(mass, axis, j) * (share - 0.5) if density.sloped else 0
             mass = np.maximum(mass + lean, 0).take(np.flatnonzero(axis.wide)[cell], j)
         else:
-            mass = 0 * mass.take(0, j)
+            mass = np.zeros(np.delete(mass.shape, j))
     if not mass.sum() > 1e-100:
         raise InputError("The estimate has no density at that value, so nothing follows from it.")
     axes = tuple(axis for j, axis in enumerate(density.axes) if j not in values)

@@ -31,7 +31,9 @@ def law_masses(law: Any, edges: Floats) -> Floats:
     """A frozen law's mass between edges, from the nearer tail so that far cells keep their digits."""
     with np.errstate(all="ignore"):
         below = law.cdf(edges)
-        return np.nan_to_num(np.where(below[:-1] < 0.5, np.diff(below), -np.diff(law.sf(edges)))).clip(0)
+        return np.asarray(
+            np.nan_to_num(np.where(below[:-1] < 0.5, np.diff(below), -np.diff(law.sf(edges)))).clip(0)
+        )
 
 
 def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
@@ -48,14 +50,15 @@ def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
         return Density((Axis.of(edges),), law_masses(law, edges), sloped=True)
     if not hasattr(law, "pdf") or not beside:
         raise InputError(
-            f"Expected an estimate or a frozen scipy.stats law, such as norm(0, 1), and got {type(law).__name__}."
+            "Expected an estimate or a frozen scipy.stats law, such as norm(0, 1), "
+            f"and got {type(law).__name__}."
         )
     return _from_pdf(law, beside[0])
 
 
 def _from_pdf(law: Any, model: Density) -> Density:
-    """A law of several columns, by Gauss's two-point rule on fine parts of an estimate's cells. What it holds beyond
-    them goes into one more cell, where the estimate has nothing."""
+    """A law of several columns, by Gauss's two-point rule on fine parts of an estimate's cells. What it holds
+    beyond them goes into one more cell, where the estimate has nothing."""
     axes = []
     for axis in model.axes:
         count = len(axis.edges) - 1

@@ -92,7 +92,8 @@ def origin_shifts(model: Sequence[Column], columns: Sequence[Column]) -> list[fl
     """What to add to values on some columns' scales to have them on a model's."""
     if len(model) != len(columns):
         raise InputError(
-            f"One estimate has {len(model)} column(s) and the other {len(columns)}. Take a marginal of the larger first."
+            f"One estimate has {len(model)} column(s) and the other {len(columns)}. "
+            "Take a marginal of the larger first."
         )
     for mine, theirs in zip(columns, model, strict=True):
         if (mine.temporal or theirs.temporal) and mine.kind != theirs.kind:

@@ -180,7 +180,8 @@ class Estimate(Stored):
         return Estimate(derived.conditional(self.result, at))
 
     def modes(self) -> np.ndarray:
-        """Where the density has a peak that stands out from its noise, the highest first. Atoms are not peaks."""
+        """Where the density has a peak that stands out from its noise, the highest first. Atoms are not
+        peaks."""
         return decoded(self.result.columns, features.modes(self.density, self._fit.noise, self.rows))
 
     def entropy(self) -> float:

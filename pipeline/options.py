@@ -37,7 +37,8 @@ def screen_of(columns: Sequence[Column], settings: Settings) -> Screen:
         if period:
             if column.kind in ("timestamp", "date") or column.origin:
                 raise InputError(
-                    f'`period` is for plain numbers and durations. Turn "{column.name}" into one, such as the hour.'
+                    f'`period` is for plain numbers and durations. Turn "{column.name}" into one, '
+                    "such as the hour."
                 )
             lower[j] = (
                 lower[j] if np.isfinite(lower[j]) else upper[j] - period if np.isfinite(upper[j]) else 0.0
@@ -90,7 +91,9 @@ def _bandwidth(columns: Sequence[Column], values: tuple[Any, ...]) -> str | list
 
 def _bins(columns: Sequence[Column], values: tuple[Any, ...]) -> list[int | Floats]:
     """A count or edges for each column. As text, edges have commas between them."""
-    each = [value.split(",") if isinstance(value, str) and "," in value else value for value in values]
+    each: list[Any] = [
+        value.split(",") if isinstance(value, str) and "," in value else value for value in values
+    ]
     if len(each) not in (1, len(columns)) and not any(np.ndim(one) for one in each):
         each = [each]
     if len(each) not in (1, len(columns)):

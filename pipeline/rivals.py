@@ -61,8 +61,8 @@ def select(
 ) -> Selection:
     """Choose among estimates and frozen laws by the minimum-distance rule, in one pass over held-out rows.
 
-    The winner's L1 error is at most three times the best candidate's, plus 4Δ, where Δ is how far the held-out
-    rows' shares are from the truth on the sets where one candidate exceeds another.
+    The winner's L1 error is at most three times the best candidate's, plus 4Δ, where Δ is how far the
+    held-out rows' shares are from the truth on the sets where one candidate exceeds another.
 
     >>> import numpy as np, scheffe
     >>> from scipy.stats import laplace, norm
@@ -114,7 +114,8 @@ def densities(values: Sequence[Any]) -> tuple[Result | None, list[Density]]:
 
 
 def enclosing(each: Sequence[Density]) -> tuple[Axis, ...]:
-    """A grid with the densities' cells, as far as memory allows, and one more at each end for any other row."""
+    """A grid with the densities' cells, as far as memory allows, and one more at each end for any other
+    row."""
     most, found = int(_MOST_CELLS ** (1 / len(each[0].axes))), []
     for own in zip(*(density.axes for density in each), strict=True):
         axis = merge_axes(list(own))

@@ -123,7 +123,7 @@ class Settings(Choice, Reading):
         def plain(value: Any) -> Any:
             if isinstance(value, Mapping):
                 return {key: plain(each) for key, each in value.items()}
-            if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+            if isinstance(value, list | tuple) or getattr(value, "ndim", False):
                 return [plain(each) for each in value]
             value = value.item() if getattr(getattr(value, "dtype", None), "kind", "O") in "fiub" else value
             exact = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))

@@ -32,8 +32,10 @@ def open_rows(source: object, reading: Reading) -> Source:
         **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )
     opened = open_source(source, request)
-    for method in reading.wanted if isinstance(reading, Settings) else ():
-        options_of(opened.columns, reading, method)
+    if isinstance(reading, Settings):
+        # A method's settings are refused now, and not after two passes.
+        for method in reading.wanted:
+            options_of(opened.columns, reading, method)
     return opened
 
 

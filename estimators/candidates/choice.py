@@ -11,6 +11,7 @@ from scheffe.estimators.candidates.histograms import enter_histograms
 from scheffe.estimators.candidates.logspline import enter_logsplines
 from scheffe.estimators.candidates.mixtures import enter_mixtures
 from scheffe.estimators.candidates.partition import enter_partition
+from scheffe.estimators.candidates.polygon import enter_polygon
 from scheffe.estimators.candidates.sample import Sample, Verdict
 from scheffe.estimators.candidates.selection import Contest
 from scheffe.estimators.candidates.verdict import decide
@@ -21,6 +22,7 @@ FAMILIES: tuple[Callable[[Contest, bool], None], ...] = (
     enter_diffusions,
     enter_logsplines,
     enter_mixtures,
+    enter_polygon,
     enter_copulas,
 )
 """Each enters its candidates in a contest, and fewer of them if told to be quick."""

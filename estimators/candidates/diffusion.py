@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.axis import three_turns
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.frames import Frame, frames
@@ -100,7 +100,7 @@ def enter_diffusions(contest: Contest, quick: bool = False) -> None:
         own = [tried[entry.candidate] for entry in entries if entry.candidate in tried]
         return [each for each in own if frame in (None, each.frame)]
 
-    def moved(leader: Smoothing, *moves: object) -> list[Smoothing]:
+    def moved(leader: Smoothing, *moves: int | Ints) -> list[Smoothing]:
         return [replace(leader, levels=tuple(np.add(leader.levels, move).tolist())) for move in moves]
 
     plain, *others = frames(sample, () if quick else contest.marginals)

@@ -57,7 +57,8 @@ def _offer(sample: Sample, scale: Scale, jumps: Ints) -> _Terms:
 def _newton(
     terms: Floats, offset: Floats, mass: Floats, weights: Floats, rows: float
 ) -> tuple[Floats, Floats, float]:
-    """The maximum-likelihood weights of the terms, from a start; the cells' masses; and the log-likelihood."""
+    """The maximum-likelihood weights of the terms, from a start; the cells' masses; and the
+    log-likelihood."""
 
     def evaluate(weights: Floats) -> tuple[Floats, float]:
         logs = offset + weights @ terms

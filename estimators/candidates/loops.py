@@ -63,7 +63,8 @@ def spread(mass: Floats, lower: Floats, upper: Floats, edges: Floats, out: Float
 
 @njit(types.UniTuple(types.float64, 2)(_SINGLES, _SINGLES), nogil=True, cache=True, fastmath=True)
 def duel(first: NDArray[np.float32], second: NDArray[np.float32]) -> tuple[float, float]:
-    """For two fits' residuals: each one's sum where it is the greater, less its sum where it is the lesser."""
+    """For two fits' residuals: each one's sum where it is the greater, less its sum where it is the
+    lesser."""
     one, other = np.float32(0), np.float32(0)
     for i in range(len(first)):
         sign = np.float32(first[i] > second[i]) - np.float32(first[i] < second[i])

@@ -49,6 +49,8 @@ def _scoring(parameters: Floats, edges: Floats, mass: Floats, rows: float) -> tu
         step = np.linalg.solve(
             information + np.diag((damping + 1e-10) * np.diag(information) + 1e-30), gradient
         ).reshape(-1, 3)
+        if gain > 0 and damping < 0.01 and rows * (gradient @ step.ravel()) < 0.1:
+            break
         limits = np.column_stack(
             [np.full(len(best), 2.0), np.exp(np.clip(best[:, 2], -30, 30)), np.full(len(best), 0.7)]
         )
@@ -60,7 +62,7 @@ def _grown(parameters: Floats, edges: Floats, mass: Floats, fitted: Floats, rows
     """One more component, on the run of cells where the rows most exceed the fit."""
     held, expected = (np.cumulative_sum(each, include_initial=True) for each in (mass, fitted))
     best = (-np.inf, 0, 0, 0.0)
-    for length in 2 ** np.arange(1, int(np.log2(len(mass)))):
+    for length in (2**power for power in range(1, len(mass).bit_length() - 1)):
         seen, due = held[length:] - held[:-length], expected[length:] - expected[:-length]
         surprise = np.sqrt(np.maximum(seen, 0) + 1 / rows) - np.sqrt(np.maximum(due, 0) + 1 / rows)
         start = int(surprise.argmax())

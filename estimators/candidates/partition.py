@@ -17,8 +17,8 @@ def _likelihood(mass: Floats, width: Floats) -> Floats:
 def partition(edges: Floats, mass: Floats, rows: float, most: int = 160) -> Ints:
     """The edges, by index, of the histogram with the greatest likelihood less log(rows) a bin.
 
-    Dynamic programming (Jackson and others 2005) chooses among about `most` edges. Then each moves to the best
-    of all the edges between its neighbours, and goes if it no longer earns its price.
+    Dynamic programming (Jackson and others 2005) chooses among about `most` edges. Then each moves to the
+    best of all the edges between its neighbours, and goes if it no longer earns its price.
     """
     passed, price = np.cumulative_sum(mass, include_initial=True), np.log(max(rows, 8)) / rows
     offered = np.unique(np.linspace(0, len(mass), most).round().astype(np.int64))

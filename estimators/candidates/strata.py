@@ -35,7 +35,8 @@ class Stratum:
         return [j for j, at in enumerate(self.index) if isinstance(at, slice)]
 
     def own(self, array: np.ndarray) -> np.ndarray:
-        """This stratum's part of an array whose last axes are the grid's, on all cells of its free columns."""
+        """This stratum's part of an array whose last axes are the grid's, on all cells of its free
+        columns."""
         part = array[(..., *self.index)]
         for k, j in enumerate(self.free):
             if (atom := self.counts.grid.axes[j].atom).any():
@@ -126,7 +127,9 @@ class Stratum:
             out = np.zeros((len(onto) - 1, *moved.shape[1:]))
             flat = moved.reshape(len(moved), -1), out.reshape(len(out), -1)
             loops.spread(flat[0], rounding.lower, rounding.upper, onto, flat[1])
-            return np.moveaxis(out.reshape(-1, len(edges) - 1, *out.shape[1:]).sum(axis=0), 0, k + 1)
+            return np.asarray(
+                np.moveaxis(out.reshape(-1, len(edges) - 1, *out.shape[1:]).sum(axis=0), 0, k + 1)
+            )
 
         folds = spread(folds, k)
         if not axis.rounded:

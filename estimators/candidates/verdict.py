@@ -6,7 +6,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.candidates.sample import Candidate, Verdict, normalised
 from scheffe.estimators.candidates.selection import Contest, Entry, refit
 
-_TIE = 2.0
+_TIE = 3.0
 """Scores that differ by less than this over √rows are within the held-out rows' own noise."""
 _PATIENCE = 5.0
 """A finalist this far behind in log-likelihood has 4/9 of the leader's weight."""
@@ -19,7 +19,7 @@ def _merit(entry: Entry) -> float:
     A smoother is the best of dozens of its kind, and pays for that as a model of five would. A peak must
     be earned too: doubling their number costs as much as four parameters."""
     parameters = entry.candidate.parameters
-    return entry.likelihood - (5 if parameters is None else parameters) - 4 * np.log2(1 + entry.peaks)
+    return float(entry.likelihood - (5 if parameters is None else parameters) - 4 * np.log2(1 + entry.peaks))
 
 
 def finalists(contest: Contest) -> dict[Candidate, float]:
@@ -32,8 +32,12 @@ def finalists(contest: Contest) -> dict[Candidate, float]:
     tied = [each for each in ranking if each.score <= ranking[0].score + _TIE / np.sqrt(contest.sample.rows)]
     champions: dict[str, Entry] = {}
     for entry in sorted(tied, key=_merit, reverse=True):
-        # A histogram that is not the best would only leave its steps in a smooth curve.
-        if not champions or entry.candidate.family != "histogram" or entry.candidate.parameters == 0:
+        # Unless it is the best, such a fit would only leave its steps or corners in a smooth curve.
+        if (
+            not champions
+            or entry.candidate.family not in ("histogram", "polygon")
+            or entry.candidate.parameters == 0
+        ):
             champions.setdefault(entry.candidate.family, entry)
     merits = np.array([_merit(entry) for entry in champions.values()])
     weights = 1 / (1 + (merits[0] - merits) / (2 * _PATIENCE)) ** 2
@@ -46,8 +50,8 @@ def finalists(contest: Contest) -> dict[Candidate, float]:
 def decide(contest: Contest, replicates: int) -> Verdict:
     """Blend the finalists, and measure the error by fitting them again to rows drawn from the blend.
 
-    A model can be wrong by about its own noise without the held-out rows showing it. So the likeliest smoother
-    always has a share of the blend, just large enough to move it that far.
+    A model can be wrong by about its own noise without the held-out rows showing it. So the likeliest
+    smoother always has a share of the blend, just large enough to move it that far.
     """
     sample, blend = contest.sample, finalists(contest)
     guard = max(

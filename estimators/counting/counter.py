@@ -66,7 +66,7 @@ class Counting:
                 if rows.least[j] < axis.lower[0] or rows.greatest[j] > axis.upper[-1]:
                     raise changed_source()
                 lookups[j].locate(rows.values[j], cells)
-            if self.screen.frequency:
+            if self.screen.frequency and rows.weights is not None:
                 loops.add_values(cells, rows.weights, sums[0])
                 return
             loops.add_rows(cells, sums[0])

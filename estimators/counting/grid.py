@@ -83,7 +83,7 @@ def lay_grid(survey: Survey, screen: Screen) -> Grid:
     axes, rounding = [], []
     for j, x in enumerate(pilot.values.T):
         values, index = np.unique(x, return_inverse=True)
-        ties = find_ties(values, np.bincount(index, counts))
+        ties = find_ties(values, np.bincount(index, counts).astype(float))
         column = _Column(
             ties,
             # Rounding keeps the order of the pilot's rows, which differs between runs, out of the grid.
@@ -219,8 +219,9 @@ def _grade(edges: Floats, growth: float) -> Floats:
     for sign, origin, beside in ((1, edges[1:-1], widths[:-1]), (-1, edges[1:-1], widths[1:])):
         own = widths[1:] if sign > 0 else widths[:-1]
         for i in np.flatnonzero(own > (2.5 + growth) * beside):
-            steps = int((np.log(own[i]) - np.log(beside[i])) / np.log(growth)) + 1
-            offsets = np.cumsum(np.geomspace(beside[i], own[i], steps + 1)[1:])
+            steps = np.arange(1, (np.log(own[i]) - np.log(beside[i])) / np.log(growth) + 1)
+            # Two factors, since their product alone can overflow.
+            offsets = np.cumsum(beside[i] * growth ** (steps / 2) * growth ** (steps / 2))
             added.append(origin[i] + sign * offsets[offsets < own[i] / 2])
     return distinct_edges(np.concatenate(added))
 

@@ -14,7 +14,7 @@ _BLOCK = 1024
 @njit(nogil=True, cache=True, inline="always")
 def _bucket(offset: float, shift: int, floor: int, half: int) -> int:
     """A number from 0 to 2·half − 1 that never falls as the offset rises: its sign and leading bits."""
-    bits = np.float64(offset).view(np.int64)
+    bits = int(np.float64(offset).view(np.int64))
     size = min(max(((bits & 0x7FFFFFFFFFFFFFFF) >> shift) - floor, 0), half - 1)
     return int(half + (size ^ (bits >> 63)))
 

@@ -140,7 +140,7 @@ class Surveying:
             for j, x in enumerate(rows.values):
                 np.minimum.at(survey.least[:, j], groups, x)
                 np.maximum.at(survey.greatest[:, j], groups, x)
-        for j in np.flatnonzero(survey.whole):
+        for j in np.flatnonzero(survey.whole).tolist():
             survey.whole[j] = np.array_equal(rows.values[j], np.floor(rows.values[j]))
         if rows.weights is not None:
             survey.heaviest = max(survey.heaviest, rows.weights.max(initial=0))

@@ -35,7 +35,7 @@ def find_ties(values: Floats, counts: Floats) -> Ties:
     """
     first = _distinct(values, counts)
     member = np.cumsum(first) - 1
-    x, n = values[first], np.bincount(member, counts)
+    x, n = values[first], np.bincount(member, counts).astype(float)
     atom = np.full(len(x), len(x) == 1)
     lower, upper = x.copy(), x.copy()
     while (rest := np.flatnonzero(~atom)).size:
@@ -90,8 +90,8 @@ def _lonely(values: Floats, counts: Floats, left: Ints, right: Ints) -> Flags:
 
 
 def _towering(values: Floats, counts: Floats, left: Ints, right: Ints) -> Flags:
-    """Heavy values amid untied ones that, even if spread to their peers, would be ten times as dense as the fifth
-    of the rows around them. They are fixed amounts that happen to have another close by."""
+    """Heavy values amid untied ones that, even if spread to their peers, would be ten times as dense as the
+    fifth of the rows around them. They are fixed amounts that happen to have another close by."""
     lower, upper = _reach(values, counts, left, right)
     passed = np.cumsum(counts)
     start, end = (

@@ -82,7 +82,8 @@ def with_margins(sample: Sample, bounds: Bounds) -> Sample:
 def search(
     sample: Sample, smoother: Smoother, by_squares: bool = False, words: str = ""
 ) -> tuple[list[float], Ranking]:
-    """The bandwidths with the least minimum-distance score or, by squares, the least cross-validated L2 error.
+    """The bandwidths with the least minimum-distance score or, by squares, the least cross-validated L2
+    error.
 
     All columns move together by factors of 2 from a normal reference, then by less, then each on its own.
     """
@@ -137,7 +138,8 @@ def plug_in(sample: Sample, kernel: Kernel, bounds: Bounds) -> list[float]:
     """
     if not kernel.variance:
         raise InputError(
-            f"The plug-in rule needs a kernel that is never negative, and {kernel.name} is signed. Use another rule."
+            f"The plug-in rule needs a kernel that is never negative, and {kernel.name} is signed. "
+            "Use another rule."
         )
     found = []
     for j in range(sample.dimension):
@@ -147,7 +149,7 @@ def plug_in(sample: Sample, kernel: Kernel, bounds: Bounds) -> list[float]:
         h *= 0.6 * own.rows ** (1 / 5 - 1 / 9)
         # Even cells, a fraction of h wide, show the curvature free of the sample's uneven ones.
         low, high = np.clip(
-            own.quantile(0, [0.002, 0.998]) + [-3 * h, 3 * h], own.edges[0][0], own.edges[0][-1]
+            own.quantile(0, [0.002, 0.998]) + np.array([-3, 3]) * h, own.edges[0][0], own.edges[0][-1]
         )
         edges = np.linspace(low, high, int(np.clip(4 * (high - low) / h, 16, 20_000)))
         reflected = unfold(edges, bounds[j], bool(own.periodic), (low - 5 * h, high + 5 * h))

@@ -60,7 +60,7 @@ class PowerSums:
         self, points: Floats, sums: Floats, polynomial: np.polynomial.Polynomial
     ) -> tuple[Floats, ...]:
         windows = np.minimum(np.searchsorted(self._cuts, self._marks(points)), len(sums))
-        cubic = np.pad(polynomial.coef, (0, 4 - len(polynomial.coef)))
+        cubic = np.pad(polynomial.coef.astype(float), (0, 4 - len(polynomial.coef)))
         below = np.cumulative_sum(sums[:, 0], include_initial=True)[windows[1]]
         return below, *loops.window_sums(points, windows, self._cuts, self.h, sums, cubic)
 
@@ -103,7 +103,8 @@ class ProductSums:
                 found.append(np.linspace(least - h / 6, greatest + h / 6, count))
             elif self.kernel == "flat-top":
                 raise InputError(
-                    f"The flat-top kernel's tails cannot be cut, so the rows must lie within {self.most_nodes // 3:,} "
+                    "The flat-top kernel's tails cannot be cut, "
+                    f"so the rows must lie within {self.most_nodes // 3:,} "
                     "bandwidths. Give `lower` and `upper`, a larger `bandwidth`, or another kernel."
                 )
             else:

@@ -86,7 +86,8 @@ def _words(axes: Sequence[Axis]) -> str:
 
 
 def _choose(task: Task, counts: Counts, ranges: Sequence[tuple[float, float]]) -> tuple[list[Axis], Ranking]:
-    """The even bins with the least minimum-distance score. Groups' bins are nested, so that they share edges."""
+    """The even bins with the least minimum-distance score. Groups' bins are nested, so that they share
+    edges."""
     if (sample := free_sample(counts, task.quick)) is None:
         return [even_axis(*span, 10) for span in ranges], ()
     d, groups = sample.dimension, len(task.tally.labels)
@@ -103,7 +104,8 @@ def _choose(task: Task, counts: Counts, ranges: Sequence[tuple[float, float]]) -
 
 
 def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nested: bool) -> Axis:
-    """About so many bins. On a rounded column each holds equally many of its steps, or they would alternate."""
+    """About so many bins. On a rounded column each holds equally many of its steps, or they would
+    alternate."""
     axis, rounding = counts.grid.axes[j], counts.grid.rounding[j]
     bins = int(2 ** np.round(np.log2(wanted)) if nested else round(wanted))
     if not axis.rounded or axis.periodic:

@@ -69,7 +69,7 @@ def nearest(mass: Floats, constant: float) -> Floats:
         bounds=np.column_stack([np.zeros(2 * count), np.append(np.full(count, np.inf), heights)]),
         options={"primal_feasibility_tolerance": 1e-10},
     )
-    return np.maximum(heights + solved.x[:count] - solved.x[count:], 0) / count
+    return np.asarray(np.maximum(heights + solved.x[:count] - solved.x[count:], 0) / count)
 
 
 def _choose(sample: Sample, start: float, end: float, unit: float, quick: bool) -> tuple[float, Ranking]:

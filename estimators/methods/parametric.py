@@ -123,7 +123,7 @@ class _Target:
         def masses(free: Floats) -> Floats:
             shapes, loc, scale = unpack(free)
             cells = np.diff(family.cdf(self.edges, *shapes, loc=loc, scale=scale)).clip(0)
-            return np.nan_to_num(cells / cells.sum())
+            return np.asarray(np.nan_to_num(cells / cells.sum()))
 
         def gaps(free: Floats) -> Floats:
             return np.asarray(np.sqrt(masses(free)) - np.sqrt(self.mass))

@@ -78,7 +78,7 @@ def test_progress_reaches_its_total(folder):
     last = {}
     with progress.listening(lambda stage, done, total: last.update({stage: (done, total)})):
         scheffe.fit(folder, "x")
-    assert last == {"survey": (ROWS, ROWS), "tally": (ROWS, ROWS), "estimate": (1, 1)}
+    assert last == {"survey": (ROWS, ROWS), "tally": (ROWS, ROWS), "auto": (1, 1)}
 
 
 def test_a_cluster_gives_the_same_result(table, folder, local):
