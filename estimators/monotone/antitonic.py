@@ -47,5 +47,5 @@ def _pool(density: Floats, volume: Floats) -> None:
         along[:-1] |= 2 << 2 * axis
     steps = np.outer(links.strides, [-1, 1]).astype(np.int32).ravel()
     order = np.arange(density.size, dtype=np.int32).reshape(density.shape)[::-1].flatten()
-    flow = np.empty((density.size, 3)) if density.ndim == 3 else None
+    flow = np.empty((density.size, 4)) if density.ndim == 3 else None
     pool(density.ravel(), volume.ravel(), order, links.ravel(), steps, flow)

@@ -4,6 +4,8 @@ Cells are numbered in C order. Direction 2a leads towards the origin along axis 
 `steps[k]` leads to the neighbour in direction k, and bit k of `links[cell]` says that it is in the block.
 """
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -16,6 +18,8 @@ Bits = NDArray[np.uint8]
 # Levels closer than this, relatively, are one. It exceeds the rounding in the mean of a million cells.
 _MARGIN = 1e-10
 _UNREACHED = 2**30
+# A cell's row of `flow` holds what leaves it towards the origin along each axis, and then what it has left.
+_EXCESS = 3
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
@@ -54,7 +58,7 @@ def pool(
             if flow is None:
                 count = _staircase(cells, links, steps[1], gain, high)
             else:
-                count = _minimum_cut(cells, links, steps, gain, high, flow, spare, queue)
+                count = _minimum_cut(cells, links, steps, gain, volume, 10 * shift, high, flow, spare, queue)
             if 0 < count < len(cells):
                 break
         if 0 < count < len(cells):
@@ -112,12 +116,14 @@ def _staircase(cells: Cells, links: Bits, row: int, gain: Floats, high: Cells) -
     return count
 
 
-@njit(nogil=True, cache=True)
+@njit(nogil=True, cache=True, error_model="numpy")
 def _minimum_cut(
     cells: Cells,
     links: Bits,
     steps: Cells,
     gain: Floats,
+    volume: Floats,
+    slack: float,
     label: Cells,
     flow: Floats,
     found: Cells,
@@ -125,34 +131,58 @@ def _minimum_cut(
 ) -> int:
     """Mark in `label` and count the lower set of greatest gain on three axes (Picard 1976).
 
-    Gains flow freely towards the origin to cancel losses, by push–relabel (Goldberg and Tarjan 1988), and the
-    set is the cells from which no loss can then be reached. `flow[cell, a]` leaves the cell along axis a.
+    Gains flow freely towards the origin to cancel losses, and the set is the cells from which no loss can
+    then be reached. A large flow through a small cell would round its gain away. So gains enter in rounds,
+    as multiples of a unit in which sums are exact, until each cell's rest is under `slack` times its volume.
     """
-    size = len(cells)
+    rest, reached = 0.0, 0
     for cell in cells:
-        flow[cell, 0] = flow[cell, 1] = flow[cell, 2] = 0.0
+        flow[cell, 0] = flow[cell, 1] = flow[cell, 2] = flow[cell, _EXCESS] = 0.0
+        rest += abs(gain[cell])
+    while 0 < rest < np.inf:
+        unit, rest = math.ldexp(1.0, max(math.frexp(rest)[1] - 52, -1074)), 0.0
+        for cell in cells:
+            part = np.rint(gain[cell] / unit) * unit
+            flow[cell, _EXCESS] += part
+            gain[cell] = gain[cell] - part if abs(gain[cell] - part) > slack * volume[cell] else 0.0
+            rest += abs(gain[cell])
+        reached = _push(cells, links, steps, label, flow, found, queue)
+    for cell in cells:
+        label[cell] = label[cell] == _UNREACHED
+    return len(cells) - reached
+
+
+@njit(nogil=True, cache=True)
+def _push(
+    cells: Cells, links: Bits, steps: Cells, label: Cells, flow: Floats, found: Cells, queue: Cells
+) -> int:
+    """Cancel all the losses that can be, and count the cells that still reach one.
+
+    This is first-in, first-out push–relabel (Goldberg and Tarjan 1988).
+    """
+    size, excess = len(cells), flow[:, _EXCESS]
     while True:
-        reached = _distances(cells, links, steps, gain, label, flow, found)
+        reached = _distances(cells, links, steps, label, flow, found)
         head = waiting = 0
         for i in range(reached - 1, -1, -1):
-            if gain[found[i]] > 0:
+            if excess[found[i]] > 0:
                 queue[waiting] = found[i]
                 waiting += 1
         if not waiting:
-            break
+            return reached
         # Labels go stale as they are raised one by one, so they are measured afresh now and then.
-        budget = reached
+        budget = reached // 4 + 1
         while waiting and budget > 0:
             cell = queue[head]
             head = head + 1 if head + 1 < size else 0
             waiting -= 1
-            while gain[cell] > 0 and label[cell] < size:
+            while excess[cell] > 0 and label[cell] < size:
                 nearest = _UNREACHED
                 for k in (1, 3, 5, 0, 2, 4):
                     if not links[cell] >> k & 1:
                         continue
                     other = cell + steps[k]
-                    amount = min(gain[cell], flow[other, k >> 1]) if k & 1 else gain[cell]
+                    amount = min(excess[cell], flow[other, k >> 1]) if k & 1 else excess[cell]
                     if amount <= 0:
                         continue
                     if label[other] >= label[cell]:
@@ -162,29 +192,24 @@ def _minimum_cut(
                         flow[other, k >> 1] -= amount
                     else:
                         flow[cell, k >> 1] += amount
-                    if gain[other] <= 0 < gain[other] + amount:
+                    if excess[other] <= 0 < excess[other] + amount:
                         tail = head + waiting
                         queue[tail if tail < size else tail - size] = other
                         waiting += 1
-                    gain[other] += amount
-                    gain[cell] -= amount
-                if gain[cell] > 0:
+                    excess[other] += amount
+                    excess[cell] -= amount
+                if excess[cell] > 0:
                     label[cell] = nearest + 1
                     budget -= 1
-    for cell in cells:
-        label[cell] = label[cell] == _UNREACHED
-    return size - reached
 
 
 @njit(nogil=True, cache=True)
-def _distances(
-    cells: Cells, links: Bits, steps: Cells, gain: Floats, label: Cells, flow: Floats, found: Cells
-) -> int:
+def _distances(cells: Cells, links: Bits, steps: Cells, label: Cells, flow: Floats, found: Cells) -> int:
     """Label cells with their distance from a loss, and list those that reach one, nearest first."""
     done = reached = 0
     for cell in cells:
         label[cell] = _UNREACHED
-        if gain[cell] < 0:
+        if flow[cell, _EXCESS] < 0:
             label[cell], found[reached] = 0, cell
             reached += 1
     while done < reached:
