@@ -1,6 +1,7 @@
 """Results on standard output."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,9 @@ def print_written(summary: dict[str, Any], output: str) -> None:
         click.echo(f"Note: {len(empty):,} more group(s) had no usable rows. `scheffe show` lists them.")
     for note in summary.get("notes", ()):
         click.echo(printable(f"Note: {note}"))
+    noted = Counter(note for group in summary.get("groups", {}).values() for note in group["notes"])
+    for note, count in noted.items():
+        click.echo(printable(f"Note on {count:,} of the groups: {note}"))
 
 
 def print_result(result: "Result") -> None:

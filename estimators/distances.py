@@ -6,7 +6,7 @@ import numpy as np
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, merge_axes
-from scheffe.estimators.cells import per_volume, regrid
+from scheffe.estimators.cells import per_volume, regrid, tilts
 from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError
 
@@ -39,7 +39,13 @@ def between(first: Density, second: Density, metric: str = "l1") -> float:
     name = _SHORT.get(name, name)
     axes, p, q = common(first, second)
     if name in ("l1", "total-variation"):
-        return min(float(np.abs(p - q).sum()), 2.0) / (1 if name == "l1" else 2)
+        leans = [
+            np.array(tilts(mass, axes)) if each.sloped else 0.0 for each, mass in ((first, p), (second, q))
+        ]
+        lean, gaps = np.linalg.norm(np.atleast_1d(leans[0] - leans[1]), axis=0), np.abs(p - q)
+        # Where the two cross within a cell, their difference is two triangles.
+        crossed = lean / 4 + gaps * np.divide(gaps, lean, out=np.zeros_like(gaps), where=lean > 2 * gaps)
+        return min(float(np.where(lean > 2 * gaps, crossed, gaps).sum()), 2.0) / (1 if name == "l1" else 2)
     if name == "hellinger":
         return float(np.linalg.norm((np.sqrt(p) - np.sqrt(q)).ravel()))
     if name == "kullback-leibler":

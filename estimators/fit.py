@@ -28,3 +28,5 @@ class Fit:
     """The standard error of each cell's smooth mass."""
     kernel_sums: Floats | None = None
     """An exact kernel estimate at the cells' centres, before any clipping."""
+    shape: dict[str, Any] | None = None
+    """If the method assumes that the density decreases, the check of that."""

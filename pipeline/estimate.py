@@ -117,6 +117,17 @@ class Estimate(Stored):
         return dict(self._fit.parameters)
 
     @property
+    def shape(self) -> dict[str, Any] | None:
+        """If a decreasing shape was assumed: the rows' `distance` from it, what `noise` alone would give,
+        whether it is `flagged`, and for one column the value that it is `decreasing_from`."""
+        return summary.shape_of(self.result, self._fit)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know before trusting the estimate."""
+        return self._fit.notes
+
+    @property
     def l1_error(self) -> float:
         """The estimated ∫|estimate − truth|, from 0 to 2. No probability is off by more than half of it."""
         return self._fit.error
@@ -199,7 +210,7 @@ class Estimate(Stored):
     def __repr__(self) -> str:
         return (
             f"<Estimate of {', '.join(self.columns)} from {self.rows:,} rows: "
-            f"{self.chosen}; L1 error about {self.l1_error:.2g}>"
+            f"{self.chosen}; L1 error about {self.l1_error:.2g}{''.join(f'. {note}' for note in self.notes)}>"
         )
 
     def _at(self, function: Any, x: ArrayLike) -> Any:

@@ -63,6 +63,13 @@ def _single(
 ) -> Iterator[Table]:
     facts.append(("chosen", fit.chosen))
     facts.append(("L1 error", f"about {fit.error:.2g}, on a scale from 0 (exact) to 2"))
+    if (shape := fit.shape) is not None:
+        column = columns[shape["column"]]
+        words = f"the cdf of {column.name} is {shape['distance']:.2g} from a decreasing density's; "
+        words += f"noise alone gives up to {shape['noise']:.2g}"
+        if "decreasing_from" in shape:
+            words += f"; it decreases from {column.text(shape['decreasing_from'])}"
+        facts.append(("shape", words))
     facts += [("note", note) for note in fit.notes]
     margins = [fit.density.marginal([j]) for j in range(len(columns))]
     for column, density in zip(columns, margins, strict=True):

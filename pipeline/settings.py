@@ -85,13 +85,20 @@ class Choice(Strict):
         "auto", description=f"One of {', '.join(METHODS)}."
     )
     bins: Values = Field(
-        None, description="For histogram: a count, or edges such as 0,1,5. One, or one a column."
+        None, description="For histogram and block-decreasing: a count, or edges such as 0,1,5."
     )
     kernel: Annotated[str, one_of("kernel", KERNEL_NAMES)] | None = Field(
         None, description=f"One of {', '.join(KERNEL_NAMES)}."
     )
     bandwidth: Values = Field(
         None, description=f"A kernel's h, or one a column, or a rule: {', '.join(BANDWIDTH_RULES)}."
+    )
+    shape: Annotated[str, one_of("shape", ["decreasing"])] | None = Field(
+        None, description="For auto: decreasing, to choose among densities that fall along every axis."
+    )
+    peak: Positive | None = Field(None, description="For birge and variable-kernel: a bound on the density.")
+    degree: int | None = Field(
+        None, ge=0, le=5, description="For polynomial-bandwidth: the bandwidth's degree."
     )
     neighbours: int | None = Field(None, ge=1, description="For nearest-neighbour: the rows in a ball.")
     slope: Positive | None = Field(
@@ -140,6 +147,8 @@ class Settings(Choice, Reading):
 
     @model_validator(mode="after")
     def _taken(self) -> Self:
+        if self.shape is not None and self.period is not None:
+            raise ValueError("A density that wraps round cannot decrease. Leave out `shape` or `period`.")
         for name in [*Choice.model_fields, "period"]:
             takers = [method for method, each in METHODS.items() if name in each.options]
             needed = all if name == "period" else any

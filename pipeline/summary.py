@@ -42,6 +42,8 @@ def _describe_fit(result: Result, label: Label, fit: Fit) -> dict[str, Any]:
         "ranking": [{"candidate": name, "score": score} for name, score in fit.ranking],
         "notes": list(fit.notes),
     }
+    if fit.shape is not None:
+        found["shape"] = shape_of(result, fit)
     margins = {}
     for j, column in enumerate(result.columns):
         density = fit.density.marginal([j])
@@ -55,6 +57,15 @@ def _describe_fit(result: Result, label: Label, fit: Fit) -> dict[str, Any]:
             "rounded": density.recorded is not None and density.axes[0].rounded,
         }
     return found | (margins[result.columns[0].name] if len(margins) == 1 else {"marginals": margins})
+
+
+def shape_of(result: Result, fit: Fit) -> dict[str, Any] | None:
+    """The check of a decreasing shape, in the column's own terms."""
+    if fit.shape is None:
+        return None
+    column = result.columns[fit.shape["column"]]
+    start = {name: column.plain(fit.shape[name]) for name in fit.shape.keys() & {"decreasing_from"}}
+    return fit.shape | start | {"column": column.name}
 
 
 def total_skipped(result: Result) -> dict[str, int]:

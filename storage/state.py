@@ -45,7 +45,8 @@ def pack(result: Result) -> tuple[dict[str, Any], dict[str, Variable]]:
                 "sloped": fit.density.sloped,
                 "rounded": fit.density.recorded is not None,
                 **{
-                    name: getattr(fit, name) for name in ("chosen", "error", "ranking", "parameters", "notes")
+                    name: getattr(fit, name)
+                    for name in ("chosen", "error", "ranking", "parameters", "notes", "shape")
                 },
             }
             for label, fit in result.fits.items()
@@ -72,6 +73,7 @@ def unpack(record: dict[str, Any], attributes: dict[str, Any], read: Read) -> Re
             tuple(each["notes"]),
             noise[g],
             read("kernel_sum").reshape(shape)[g] if each["summed"] else None,
+            each["shape"],
         )
         for g, each in enumerate(record["fits"])
     }

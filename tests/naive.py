@@ -107,3 +107,18 @@ def kernel_masses(name, h, rows, axes, weights=None):
         f"n,{','.join('n' + each for each in letters)}->{letters}", weights, *shares, optimize=True
     )
     return np.maximum(mass, 0) / np.maximum(mass, 0).sum()
+
+
+def grenander(values, weights, origin):
+    """The knots of the least concave majorant, and the masses between them, by a sort and a scan."""
+    x, index = np.unique(np.append(values, origin), return_inverse=True)
+    passed = np.cumsum(np.bincount(index, np.append(weights, 0)))
+    hull = []
+    for point in zip(x.tolist(), passed.tolist(), strict=True):
+        while len(hull) > 1:
+            (x0, y0), (x1, y1) = hull[-2:]
+            if (y1 - y0) * (point[0] - x1) > (point[1] - y1) * (x1 - x0) * (1 + 1e-12):
+                break
+            hull.pop()
+        hull.append(point)
+    return [x for x, _ in hull], np.diff([y for _, y in hull]) / passed[-1]

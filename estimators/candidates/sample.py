@@ -73,6 +73,8 @@ class Verdict:
     noise: Floats | None = None
     """The standard error of each cell's mass."""
     parameters: dict[str, Any] = field(default_factory=dict)
+    candidate: Candidate | None = None
+    """The estimator that gave it, to enter in another contest."""
 
 
 def normalised(stack: Floats) -> Floats:

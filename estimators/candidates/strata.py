@@ -63,10 +63,10 @@ class Stratum:
         periodic = frozenset(k for k, j in enumerate(self.free) if counts.grid.axes[j].periodic)
         return Sample(tuple(all_edges), folds / folds.sum(), effective, periodic)
 
-    def placed(self, mass: Floats, sample: Sample) -> Floats:
+    def placed(self, mass: Floats, sample: Sample, sloped: bool = False) -> Floats:
         """Masses on a sample's cells, moved to the tally's."""
         axes = [self.counts.grid.axes[j] for j in self.free]
-        return regrid(mass, [Axis.of(edges) for edges in sample.edges], axes, sloped=True)
+        return regrid(mass, [Axis.of(edges) for edges in sample.edges], axes, sloped)
 
     def _independent(self, rows: Ints, lumps: Ints) -> Ints:
         """The lumps that each cell is dealt in for selection.
@@ -114,7 +114,7 @@ class Stratum:
             ends.append(bound if sign * (bound - end) < 3 * gap else end + sign * gap)
         first = min(np.searchsorted(edges, ends[0]), np.searchsorted(edges, axis.lower[held[0]], "right") - 1)
         last = max(np.searchsorted(edges, ends[1], "right") - 1, np.searchsorted(edges, axis.upper[held[-1]]))
-        first = int(np.clip(first, 0, len(edges) - 2))
+        first = 0 if counts.grid.anchored else int(np.clip(first, 0, len(edges) - 2))
         return edges[first : max(last, first + 1) + 1]
 
     def _unrounded(self, folds: Floats, k: int, j: int, mass: Floats, edges: Floats) -> Floats:
@@ -161,7 +161,11 @@ def free_sample(counts: Counts, quick: bool, most: int | None = None) -> Sample 
 
 
 def stratified(
-    counts: Counts, estimate: Callable[[Sample, bool], Verdict], quick: bool, cells: dict[int, int] = _CELLS
+    counts: Counts,
+    estimate: Callable[[Sample, bool], Verdict],
+    quick: bool,
+    cells: dict[int, int] = _CELLS,
+    sloped: bool = True,
 ) -> Fit:
     """Keep the atoms as counted, and estimate each stratum of the other rows on its own."""
     axes, rows = counts.grid.axes, counts.effective_rows
@@ -178,7 +182,7 @@ def stratified(
         brief = quick or (share < 0.1 and d < len(axes))
         sample = stratum.sample(min(cells[d], _QUICK_CELLS[d]) if brief else cells[d])
         verdict = estimate(sample, brief)
-        smooth[stratum.index] += share * stratum.placed(verdict.mass, sample)
+        smooth[stratum.index] += share * stratum.placed(verdict.mass, sample, sloped)
         if verdict.noise is not None:
             noise[stratum.index] += share * stratum.placed(verdict.noise, sample)
         error += share * verdict.error
@@ -191,7 +195,7 @@ def stratified(
     if counts.grid.collinear:
         notes = ("The columns are collinear, so no joint density exists. The marginals are sound.",)
         error = 2.0
-    density = Density(axes, smooth, counted if any(axis.rounded for axis in axes) else None, sloped=True)
+    density = Density(axes, smooth, counted if any(axis.rounded for axis in axes) else None, sloped)
     return Fit(
         density, counts.rows, main.name, min(float(error), 2.0), main.ranking, main.parameters, notes, noise
     )

@@ -77,10 +77,9 @@ def decide(contest: Contest, replicates: int) -> Verdict:
     names = [f"{weight:.0%} {each.name}" for weight, each in order if weight >= 0.005]
     name = order[0][1].name if len(names) == 1 else " + ".join(names)
     # Rows drawn from the blend show only part of its bias, and none of the luck in choosing it.
-    return Verdict(
-        mass,
-        name,
-        contest.leaders(),
-        float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows))),
-        noise,
-    )
+    error = float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows)))
+
+    def fit(stack: Floats, rows: float) -> Floats:
+        return np.asarray(sum(weight * normalised(each.fit(stack, rows)) for weight, each in order))
+
+    return Verdict(mass, name, contest.leaders(), error, noise, candidate=Candidate("blend", name, fit))

@@ -34,6 +34,8 @@ class Grid:
     repeats: float = 1.0
     """How often a typical row is repeated in the source, apart from rows on points."""
     collinear: bool = False
+    anchored: bool = False
+    """Whether every group's support starts where the grid does, however far away its rows are."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -59,9 +61,9 @@ def _budget(rows: float, columns: int, groups: int) -> _Budget:
     if columns == 1:
         quantiles, even = np.clip(max(rows / 16, 32 * groups), 16, 4096), 256
     elif columns == 2:
-        quantiles, even = np.clip(max(rows**0.5 / 2, 4 * groups), 32, 256), 48
+        quantiles, even = np.clip(max(rows**0.5, 4 * groups), 32, 256), 48
     else:
-        quantiles, even = np.clip(rows ** (1 / columns) * 0.6, 12, 56), 16
+        quantiles, even = np.clip(rows ** (1 / columns) * 1.3, 12, 56), 16
     return _Budget(min(int(quantiles), cells // 2), min(even, cells // 8), cells // 5, cells)
 
 

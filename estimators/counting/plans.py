@@ -30,6 +30,8 @@ class Summing:
 
     plans: dict[int, Plan]
     counting: Counting
+    counts: bool = True
+    """Whether to count the rows too."""
 
     def summarise(self, chunks: Iterable[Chunk]) -> list[Floats]:
         counting = self.counting
@@ -39,12 +41,13 @@ class Summing:
 
         def counted() -> Iterator[Chunk]:
             for chunk in chunks:
-                count(chunk)
+                if self.counts:
+                    count(chunk)
                 yield chunk
 
         for g, values, weights in by_group(counted(), counting.screen, counting.labels, counting.heaviest):
             adders[g](values, weights, sums[g])
-        return [*sums.values(), counts[0]]
+        return [*sums.values(), *counts[: self.counts]]
 
     def merge(self, first: list[Floats], second: list[Floats]) -> list[Floats]:
         return [one + other for one, other in zip(first, second, strict=True)]

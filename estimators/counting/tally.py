@@ -1,16 +1,17 @@
 """The table of counts that all the statistics run on."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.axis import Axis
 from scheffe.estimators.cells import summed_to
 from scheffe.estimators.chunk import Label
-from scheffe.estimators.counting.grid import Grid
+from scheffe.estimators.counting.grid import Grid, Rounding
 from scheffe.estimators.counting.reduction import REASONS, Screen
 
 FOLDS = 4
@@ -91,6 +92,52 @@ class Tally:
             least=self.least[:, keep],
             greatest=self.greatest[:, keep],
         )
+
+    def widened(self, j: int, edges: Floats) -> "Tally":
+        """With empty cells added to column j, between edges that run up to its start or on from its end."""
+        axis, rounding = self.grid.axes[j], self.grid.rounding[j]
+        pad = (len(edges) - 1, 0) if edges[0] < axis.lower[0] else (0, len(edges) - 1)
+
+        def joined(own: np.ndarray, added: np.ndarray) -> np.ndarray:
+            return np.concatenate([added, own] if pad[0] else [own, added])
+
+        lower, upper = edges[:-1], edges[1:]
+        axis = replace(
+            axis,
+            lower=joined(axis.lower, lower),
+            upper=joined(axis.upper, upper),
+            atom=np.pad(axis.atom, pad),
+        )
+        rounding = replace(rounding, lower=joined(rounding.lower, lower), upper=joined(rounding.upper, upper))
+        return self._with(j, axis, rounding, lambda sums: np.pad(sums, [*[(0, 0)] * (sums.ndim - 1), pad]))
+
+    def started_at(self, j: int, start: float) -> "Tally":
+        """Without the part of column j's cells below a value that no row is below."""
+        axis, rounding = self.grid.axes[j], self.grid.rounding[j]
+        keep = slice(int(axis.cut(np.array(start))[0]), None)
+        axis = replace(
+            axis, lower=np.maximum(axis.lower[keep], start), upper=axis.upper[keep], atom=axis.atom[keep]
+        )
+        rounding = replace(
+            rounding, lower=np.maximum(rounding.lower[keep], start), upper=rounding.upper[keep]
+        )
+        return self._with(j, axis, rounding, lambda sums: sums[..., keep])
+
+    def _with(
+        self, j: int, axis: Axis, rounding: Rounding, change: Callable[[np.ndarray], np.ndarray]
+    ) -> "Tally":
+        """With another axis for column j, and a change to the sums along it, which it gets as their last."""
+        grid, at = self.grid, j - len(self.grid.axes)
+        sums = {
+            name: np.ascontiguousarray(np.moveaxis(change(np.moveaxis(array, at, -1)), -1, at))
+            for name in ("rows", "folds", "squares")
+            if (array := getattr(self, name)) is not None
+        }
+        axes, roundings = (
+            (*grid.axes[:j], axis, *grid.axes[j + 1 :]),
+            (*grid.rounding[:j], rounding, *grid.rounding[j + 1 :]),
+        )
+        return replace(self, grid=replace(grid, axes=axes, rounding=roundings), **sums)  # type: ignore[arg-type]
 
     @property
     def filled(self) -> list[int]:

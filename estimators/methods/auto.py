@@ -5,4 +5,8 @@ from scheffe.estimators.methods.task import Task
 
 
 def auto(task: Task) -> list[Fit]:
+    if "shape" in task.options:
+        from scheffe.estimators.methods.decreasing import decreasing
+
+        return decreasing(task)
     return [task.reference(g) for g, _ in task.groups()]

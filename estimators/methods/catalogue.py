@@ -27,11 +27,16 @@ class Method:
 
 
 METHODS = {
-    "auto": Method("auto:auto", 3, ("period",)),
+    "auto": Method("auto:auto", 3, ("shape", "period")),
     "histogram": Method("histogram:histogram", 3, ("bins", "period")),
     "kernel": Method("kernel:kernel", 3, ("kernel", "bandwidth", "period")),
     "transformed-kernel": Method("transformed:transformed_kernel", 3, ("kernel", "bandwidth")),
     "nearest-neighbour": Method("neighbours:nearest_neighbour", 2, ("neighbours",)),
+    "grenander": Method("decreasing:grenander", 1),
+    "birge": Method("decreasing:birge", 6, ("peak",)),
+    "variable-kernel": Method("decreasing:variable_kernel", 3, ("peak",)),
+    "polynomial-bandwidth": Method("decreasing:polynomial_bandwidth", 3, ("degree",)),
+    "block-decreasing": Method("decreasing:block_decreasing", 3, ("bins",)),
     "lipschitz": Method("lipschitz:lipschitz", 1, ("slope",)),
     "parametric": Method("parametric:parametric", 1, ("family", "metric")),
 }

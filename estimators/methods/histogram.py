@@ -19,23 +19,31 @@ from scheffe.estimators.fit import Fit
 from scheffe.estimators.methods.task import Draft, Task, shared_axes
 
 
-def histogram(task: Task) -> list[Fit]:
+def _ranges(task: Task) -> list[tuple[float, float]]:
+    """The bounds, or else the rows' extremes."""
     tally, ranges = task.tally, []
     for j, (lower, upper) in enumerate(task.bounds):
         start = lower if np.isfinite(lower) else tally.least[:, j].min()
         end = upper if np.isfinite(upper) else tally.greatest[:, j].max()
         ranges.append((start, end) if start < end else (max(start - 0.5, lower), min(end + 0.5, upper)))
-    if (bins := task.options.get("bins")) is None:
-        chosen = [_choose(task, counts, ranges) for _, counts in task.groups()]
+    return ranges
+
+
+def given_bins(task: Task) -> list[Axis]:
+    bins = task.options["bins"]
+    refuse_too_many(
+        [each if isinstance(each, int) else len(each) for each in bins], len(task.tally.labels), "bins"
+    )
+    pairs = zip(bins, _ranges(task), strict=True)
+    return [even_axis(*span, each) if isinstance(each, int) else Axis.of(each) for each, span in pairs]
+
+
+def histogram(task: Task) -> list[Fit]:
+    tally = task.tally
+    if "bins" in task.options:
+        chosen: list[tuple[list[Axis], Ranking]] = [(given_bins(task), ())] * len(tally.filled)
     else:
-        refuse_too_many(
-            [each if isinstance(each, int) else len(each) for each in bins], len(tally.labels), "bins"
-        )
-        axes = [
-            even_axis(*span, each) if isinstance(each, int) else Axis.of(each)
-            for each, span in zip(bins, ranges, strict=True)
-        ]
-        chosen = [(axes, ())] * len(tally.filled)
+        chosen = [_choose(task, counts, _ranges(task)) for _, counts in task.groups()]
     periodic = [axis.periodic for axis in tally.grid.axes]
     drafts = [
         Draft(
@@ -68,9 +76,9 @@ def counted(task: Task, drafts: Sequence[Draft]) -> list[Fit]:
 
 
 def refuse_too_many(bins: Sequence[int], groups: int, setting: str) -> None:
-    if (cells := groups * np.prod(np.array(bins, dtype=float))) > 4 * MOST_CELLS:
+    if (cells := groups * np.prod(np.array(bins, dtype=float))) > 2 * MOST_CELLS:
         raise InputError(
-            f"That histogram has {cells:,.0f} cells in all, and at most {4 * MOST_CELLS:,} fit in memory. "
+            f"That histogram has {cells:,.0f} cells in all, and at most {2 * MOST_CELLS:,} fit in memory. "
             f"Use fewer columns or groups, or a smaller `{setting}`."
         )
 
@@ -99,7 +107,7 @@ def _choose(task: Task, counts: Counts, ranges: Sequence[tuple[float, float]]) -
         axes = [_bins(counts, j, ranges[j], wanted[j], groups > 1) for j in range(d)]
         if _words(axes) not in tried:
             tried[_words(axes)] = axes
-            contest.enter(Candidate("histogram", _words(axes), _binning(sample, axes)))
+            contest.enter(Candidate("histogram", _words(axes), binning(sample, axes)))
     return tried[contest.ranking()[0].candidate.name], contest.leaders()
 
 
@@ -118,6 +126,6 @@ def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nest
     return Axis.of(np.clip(edges, counts.screen.lower[j], counts.screen.upper[j]))
 
 
-def _binning(sample: Sample, axes: Sequence[Axis]) -> Callable[[Floats, float], Floats]:
+def binning(sample: Sample, axes: Sequence[Axis]) -> Callable[[Floats, float], Floats]:
     cells = [Axis.of(edges) for edges in sample.edges]
     return lambda stack, rows: regrid(regrid(stack, cells, axes), axes, cells)

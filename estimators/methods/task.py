@@ -46,6 +46,8 @@ class Task:
     report: Callable[[int, int], None] = lambda done, total: None
     references: dict[int, Fit] = field(default_factory=dict)
     """The fits by `auto` so far, which methods on one tally share."""
+    original: Tally | None = None
+    """The tally that those are fitted to, if `tally` was changed for this method."""
 
     @property
     def quick(self) -> bool:
@@ -64,12 +66,14 @@ class Task:
 
     def reference(self, g: int) -> Fit:
         if g not in self.references:
-            self.references[g] = stratified(self.tally.group(g), choose, self.quick)
+            self.references[g] = stratified((self.original or self.tally).group(g), choose, self.quick)
         return self.references[g]
 
-    def on_samples(self, estimate: Callable[[Sample, bool], Verdict], cells: dict[int, int]) -> list[Fit]:
+    def on_samples(
+        self, estimate: Callable[[Sample, bool], Verdict], cells: dict[int, int], sloped: bool = True
+    ) -> list[Fit]:
         """A method that runs on the tally's cells, with the rounding undone and the atoms as counted."""
-        fits = [stratified(counts, estimate, self.quick, cells) for _, counts in self.groups()]
+        fits = [stratified(counts, estimate, self.quick, cells, sloped) for _, counts in self.groups()]
         return self.finish(
             [Draft(unrounded(fit.density), fit.chosen, fit.parameters, fit.ranking) for fit in fits]
         )

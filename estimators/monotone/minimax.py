@@ -1,0 +1,130 @@
+"""The two estimates that are minimax for block-decreasing densities, and the one that adapts to them
+(Birgé 1987; Biau and Devroye 2003). The class is those on [0, 1]^d that are at most B, and S = log(1 + B).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis, along, distinct_edges
+from scheffe.estimators.candidates.sample import Candidate, Sample
+from scheffe.estimators.candidates.selection import Contest, Ranking
+from scheffe.estimators.cells import below
+
+
+def estimated_peak(sample: Sample) -> float:
+    """The density in the smallest box at the origin that holds about √n rows."""
+    axes, d = [Axis.of(edges) for edges in sample.edges], sample.dimension
+    corners = [sample.quantile(j, np.geomspace(0.5 / np.sqrt(sample.rows), 1, 64)) for j in range(d)]
+    shares = below(sample.mass, [], [axis.cut(x) for axis, x in zip(axes, corners, strict=True)])
+    at = min(int(np.searchsorted(shares, 1 / np.sqrt(sample.rows))), 63)
+    sides = [max(x[at] - edges[0], 1e-300) for x, edges in zip(corners, sample.edges, strict=True)]
+    return float(np.exp(min(np.log(shares[at]) - np.log(sides).sum(), 700)))
+
+
+def _steps(constant: float, bound: float, rows: float, d: int) -> tuple[int, float]:
+    """r = ⌈(R²nS²)^(1/(d+2))⌉, and ε = e^(S/r) − 1."""
+    s = np.log1p(bound)
+    r = int(np.ceil((constant**2 * rows * s**2) ** (1 / (d + 2))))
+    return r, float(np.expm1(s / r))
+
+
+def birge_edges(origin: Floats, sides: Floats, bound: float, rows: float) -> list[Floats]:
+    """x_i = ((1 + ε)^i − 1)/((1 + ε)^r − 1) along each axis, with R = (2 + 2^(d−3)(d − 1))/√(2^d − 1)."""
+    d = len(sides)
+    r, epsilon = _steps((2 + 2.0 ** (d - 3) * (d - 1)) / np.sqrt(2**d - 1), bound, rows, d)
+    unit = np.expm1(np.arange(r + 1) * np.log1p(epsilon))
+    return [
+        distinct_edges(start + side * (unit / unit[-1])) for start, side in zip(origin, sides, strict=True)
+    ]
+
+
+def variable_bandwidths(sides: Floats, bound: float, rows: float) -> tuple[Floats, int]:
+    """Each axis's coefficients of h(u) = ε/(1 + ε/2)·(u + 1/B), in the data's units; and r.
+
+    Here R = (3 + 2^(d−3)(d − 1))/√(6^d).
+    """
+    d = len(sides)
+    r, epsilon = _steps((3 + 2.0 ** (d - 3) * (d - 1)) / np.sqrt(6**d), bound, rows, d)
+    return epsilon / (1 + epsilon / 2) * np.column_stack([sides / bound, np.ones(d)]), r
+
+
+def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: str) -> Candidate:
+    """f(x) = μ(the box centred at x with sides h_j(x_j))/Π h_j(x_j), each h a polynomial from the origin.
+
+    Along each axis in turn, it is a difference of the interpolated cumulative masses.
+    """
+    windows = []
+    for edges, own in zip(sample.edges, coefficients, strict=True):
+        axis = Axis.of(edges)
+        with np.errstate(over="ignore"):
+            h = np.clip(polyval(axis.centres - edges[0], own), 1e-3 * axis.widths, 1e300)
+        windows.append((axis.cut(axis.centres - h / 2), axis.cut(axis.centres + h / 2), axis.widths / h))
+
+    def fit(stack: Floats, rows: float) -> Floats:
+        for j, ((first, start), (last, end), factor) in enumerate(windows, 1):
+            passed = np.cumulative_sum(stack, axis=j, include_initial=True)
+            held = passed.take(last, j) - passed.take(first, j)
+            held += stack.take(last, j) * along(end, j, stack.ndim) - stack.take(first, j) * along(
+                start, j, stack.ndim
+            )
+            stack = held * along(factor, j, stack.ndim)
+        return stack
+
+    return Candidate("variable kernel", name, fit)
+
+
+def search_polynomials(sample: Sample, degree: int | None) -> tuple[Candidate, Floats, Ranking]:
+    """The coefficients with the least minimum-distance score, in the data's units, by a local search.
+
+    With x in medians, it starts at a₀ = a₁ = n^(−1/(d+4)). Each coefficient in turn is multiplied and divided
+    by 4 until none moves, then by 2 and by √2. If no degree is given, a square term may join after that.
+    """
+    d, contest = sample.dimension, Contest(sample)
+    medians = np.array([sample.quantile(j, [0.5])[0] - sample.edges[j][0] for j in range(d)])
+    powers = np.arange((2 if degree is None else degree) + 1)
+    start = sample.rows ** (-1 / (d + 4)) * 16.0 ** np.minimum(1 - powers, 0)
+    units = np.exp(np.clip(np.outer(np.log(medians), 1 - powers), -700, 700))
+    tried: dict[bytes, tuple[Candidate, Floats]] = {}
+
+    def best(offered: Sequence[Floats]) -> Floats:
+        for steps in offered:
+            if steps.tobytes() not in tried:
+                own = start * 2.0**steps * units
+                tried[steps.tobytes()] = box_kernel(sample, own, f"box kernel, h = {spelled(own)}"), steps
+                contest.enter(tried[steps.tobytes()][0])
+        winner = contest.ranking()[0].candidate
+        return next(steps for candidate, steps in tried.values() if candidate is winner)
+
+    def descend(steps: Floats, sizes: Sequence[float]) -> Floats:
+        for size in sizes:
+            for _ in range(4):
+                before = steps
+                for j in range(d):
+                    moves = [
+                        np.outer(np.arange(d) == j, line)
+                        for line in (*np.eye(len(powers)), np.ones(len(powers)))
+                    ]
+                    steps = best([steps + sign * size * move for move in moves for sign in (-1, 1)])
+                if steps is before:
+                    break
+        return steps
+
+    steps = np.where(powers <= (1 if degree is None else degree), 0.0, -np.inf) * np.ones((d, 1))
+    steps = descend(best([steps]), (2, 1, 0.5))
+    if degree is None:
+        squared = [np.where(powers == 2, size, steps) for size in (-4, -2, 0, 2)]
+        steps = descend(best(squared), (1,))
+    own = start * 2.0**steps * units
+    return tried[steps.tobytes()][0], own[:, own.any(axis=0)], contest.leaders()
+
+
+def spelled(coefficients: Floats) -> str:
+    """Polynomials in the distance x from the origin, one for each column."""
+    endings = ["", "x", "x²", "x³", "x⁴", "x⁵"]
+    each = [
+        " + ".join(f"{a:.3g}{end}" for a, end in zip(own, endings, strict=False) if a) for own in coefficients
+    ]
+    return " and ".join(each)
