@@ -1,5 +1,6 @@
 """A known law as masses on a grid, so that it can stand beside an estimate."""
 
+import ast
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges
 from scheffe.estimators.density import Density
-from scheffe.estimators.errors import InputError
+from scheffe.estimators.errors import InputError, suggest
 
 _FAR = 1e150
 _LAW_CELLS = 400_000
@@ -48,6 +49,11 @@ def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
         others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
         edges = distinct_edges(law_edges(law), np.concatenate([law_edges(law)[[0, -1]], *others]))
         return Density((Axis.of(edges),), law_masses(law, edges), sloped=True)
+    if getattr(law, "dimension", None) == 1:
+        others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
+        points = law.points(np.sin(np.linspace(0, np.pi / 2, 2**15)) ** 2)
+        edges = distinct_edges(np.concatenate([points[np.abs(points) < _FAR], *others]))
+        return Density((Axis.of(edges),), np.diff(law.cdf(edges)).clip(0), sloped=True)
     if not hasattr(law, "pdf") or not beside:
         raise InputError(
             "Expected an estimate or a frozen scipy.stats law, such as norm(0, 1), "
@@ -83,3 +89,38 @@ def _from_pdf(law: Any, model: Density) -> Density:
     mass[-1] = max(1 - mass.sum(), 0) / mass[-1].size
     axes[0] = Axis.of(np.append(axes[0].edges, axes[0].edges[-1] + 1e6 * np.ptp(axes[0].edges)))
     return Density(tuple(axes), mass, sloped=True)
+
+
+def parse_law(text: str) -> Any:
+    """A test law by its name, or a frozen SciPy law written as in "gamma(3, scale=2)". Nothing is evaluated.
+
+    >>> float(parse_law("gamma(3, scale=2)").mean())
+    6.0
+    """
+    from scipy import stats
+
+    from scheffe.estimators import laws
+
+    named = {**laws.DECREASING, **laws.BIVARIATE, **laws.MARRON_WAND, **laws.BERLINET_DEVROYE}
+    if text in named:
+        return named[text]
+    families = [
+        name
+        for name in dir(stats)
+        if isinstance(getattr(stats, name), stats.rv_continuous | stats.rv_discrete)
+    ]
+    families.append("multivariate_normal")
+    name, _, rest = text.strip().removeprefix("scipy.").removeprefix("stats.").partition("(")
+    if name not in families:
+        raise InputError(f'There is no law "{name}". {suggest(name, [*families, *named])}')
+    try:
+        call: Any = ast.parse(f"law({rest or ')'}", mode="eval").body
+        arguments = [ast.literal_eval(each) for each in call.args]
+        law = getattr(stats, name)(
+            *arguments, **{each.arg: ast.literal_eval(each.value) for each in call.keywords}
+        )
+        if not isinstance(call.func, ast.Name) or (hasattr(law, "support") and np.isnan(law.support()).any()):
+            raise ValueError(text)
+    except (SyntaxError, ValueError, TypeError, AttributeError):
+        raise InputError(f'"{text}" is not a valid {name} law. Write one like "gamma(3, scale=2)".') from None
+    return law
