@@ -79,6 +79,14 @@ class Axis:
         share = (np.clip(x, lower, upper) - lower) / np.where(wide, upper - lower, 1.0)
         return cell, np.where(wide, share, x >= lower)
 
+    def wrapped(self, x: Floats) -> Floats:
+        """On a periodic axis, each finite x moved by whole turns into the first."""
+        if not self.periodic:
+            return x
+        finite = np.isfinite(x)
+        turned = np.mod(np.where(finite, x, 0) - self.lower[0], self.upper[-1] - self.lower[0])
+        return np.where(finite & ((x < self.lower[0]) | (x >= self.upper[-1])), self.lower[0] + turned, x)
+
     def same_cells(self, other: "Axis") -> bool:
         return np.array_equal(self.lower, other.lower) and np.array_equal(self.upper, other.upper)
 

@@ -1,53 +1,75 @@
 """What a density looks like: its modes, its entropy, its densest region, and its slices."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from scheffe.estimators import cells
-from scheffe.estimators.arrays import Flags, Floats
-from scheffe.estimators.axis import Axis, along
+from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.axis import Axis, along, resolution
 from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError
 
 _MOST_PEAKS = 300
+_DIPS = (0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
+
+
+def _levelled(heights: Floats) -> Floats:
+    """Heights to nine digits, so that rounding errors leave a flat stretch flat."""
+    digits, exponents = np.frexp(heights)
+    return np.asarray(np.ldexp(np.minimum(digits, 1 - 1e-9).round(9), exponents))
 
 
 def modes(density: Density, noise: Floats | None, rows: float) -> Floats:
     """The smooth part's peaks, the highest first, of shape (peaks, columns).
 
     A peak counts if every way to a higher one dips by two standard errors and by 5%, and if five rows or
-    more lie around it above that dip.
+    more lie around it above that dip. If the cells' noise is not known, the rows in excess of some dip must
+    be three standard errors of all the rows there.
     """
     from scipy import ndimage
 
     if (part := density.without_atoms()) is None:
         return np.empty((0, len(density.axes)))
-    heights = part.heights
-    dips = 0.05 * heights
+    heights, inner = _levelled(part.heights), np.ix_(*(axis.wide for axis in density.axes))
+    held, errors = density.smooth[inner] * rows, np.zeros(heights.shape)
     if noise is not None:
-        inner = np.ix_(*(axis.wide for axis in density.axes))
-        errors = cells.per_volume(
-            noise[inner] / density.smooth[inner].sum(), [axis.widths for axis in part.axes]
-        )
-        dips = np.maximum(dips, 2 * errors)
-    tops = np.flatnonzero((heights == ndimage.maximum_filter(heights, 3, mode="nearest")) & (heights > 0))
+        errors = cells.per_volume(noise[inner] / held.sum() * rows, [axis.widths for axis in part.axes])
+    periodic = [j for j, axis in enumerate(density.axes) if axis.periodic]
+    flats = _islands((heights == ndimage.maximum_filter(heights, 3, mode="nearest")) & (heights > 0), [])
+    labels, tops = np.unique(flats, return_index=True)
+    tops = tops[labels > 0]
     tops = tops[np.argsort(-heights.take(tops), kind="stable")][:_MOST_PEAKS]
-    found = []
-    for rank, top in enumerate(tops):
-        islands = ndimage.label(heights >= heights.take(top) - dips.take(top), np.ones((3,) * heights.ndim))[
-            0
-        ]
-        for j in (j for j, axis in enumerate(density.axes) if axis.periodic):
-            for first, last in set(
-                zip(np.take(islands, [0], j).flat, np.take(islands, [-1], j).flat, strict=True)
+
+    def stands_out(top: int, higher: Ints) -> bool:
+        for dip in _DIPS if noise is None else _DIPS[:1]:
+            level = heights.take(top) - max(dip * heights.take(top), 2 * errors.take(top))
+            islands = _islands(heights >= level, periodic)
+            own = islands == islands.take(top)
+            if own.take(higher).any():
+                return False
+            if (around := held[own].sum()) >= 5 and (
+                noise is not None or held[own] @ (1 - level / heights[own]) >= 3 * np.sqrt(around)
             ):
-                islands[islands == last] = first if first and last else last
-        own = islands == islands.take(top)
-        if not rank or (not own.take(tops[:rank]).any() and part.smooth[own].sum() * rows >= 5):
-            found.append(top)
+                return True
+        return False
+
+    found = [top for rank, top in enumerate(tops) if not rank or stands_out(top, tops[:rank])]
     at = np.unravel_index(found, heights.shape)
     return np.column_stack([axis.centres[index] for axis, index in zip(part.axes, at, strict=True)])
+
+
+def _islands(land: Flags, periodic: Sequence[int]) -> Ints:
+    """A positive label for each connected set of cells. The two ends of a periodic axis touch."""
+    from scipy import ndimage
+
+    islands = ndimage.label(land, np.ones((3,) * land.ndim))[0]
+    for j in periodic:
+        first, last = np.moveaxis(islands, j, 0)[:1], np.moveaxis(islands, j, 0)[-1:]
+        while (apart := (first != last) & (first > 0) & (last > 0)).any():
+            islands[islands == last[apart][0]] = first[apart][0]
+    return np.asarray(islands)
 
 
 def entropy(density: Density) -> float:
@@ -56,23 +78,43 @@ def entropy(density: Density) -> float:
     logs = np.log(np.where(held, density.smooth, 1))
     for j, axis in enumerate(density.axes):
         logs = logs - along(np.log(np.where(axis.wide, axis.widths, 1)), j, logs.ndim)
-    return float(-np.sum(density.smooth * logs))
+    return float(0 - np.sum(density.smooth * logs))
 
 
-def densest(density: Density, share: float) -> tuple[Flags, float]:
-    """The fewest cells of the greatest density that hold a share of the mass, and the least density in them.
+def densest(density: Density, share: float) -> tuple[Density, Flags, float]:
+    """The smallest set that holds a share of the mass: the density on a grid that has the set's edges, the
+    cells in it, and the least density there.
 
-    Atoms have no volume, so they come first, the heaviest before the rest.
+    Atoms have no volume, so they come first, the heaviest before the rest. They and rounded values are taken
+    whole, and of any other cell only the part that is needed.
     """
-    wide = np.all(np.meshgrid(*(axis.wide for axis in density.axes), indexing="ij"), axis=0)
-    order = np.lexsort((-np.where(wide, density.heights, density.smooth).ravel(), wide.ravel()))
-    order = order[density.smooth.take(order) > 0]
-    taken = order[: np.searchsorted(np.cumsum(density.smooth.take(order)), share - 1e-12) + (share > 0)]
-    inside = np.zeros(wide.shape, dtype=bool)
+    mass, heights = density.mass, _levelled(density.heights)
+    atom = np.any(np.meshgrid(*(axis.atom for axis in density.axes), indexing="ij"), axis=0)
+    order = np.lexsort((-np.where(atom, mass, heights).ravel(), ~atom.ravel()))
+    order = order[(mass.take(order) > 0) | ((heights > 0) & ~atom).take(order)]
+    passed = np.cumsum(mass.take(order))
+    taken = order[: np.searchsorted(passed, share - 1e-12) + (share > 0)]
+    inside = np.zeros(mass.shape, dtype=bool)
     inside.flat[taken] = True
-    level = float(density.heights[inside & wide].min(initial=np.inf))
-    # A rounded value has no mass of its own, and belongs wherever its neighbours do.
-    return inside | (~wide & (density.smooth == 0) & (density.heights >= level)), level
+    level = float(density.heights[inside & ~atom].min(initial=np.inf))
+    if not taken.size or atom.take(taken[-1]) or density.recorded is not None or density.axes[-1].whole:
+        return density, inside, level
+    spare = (passed[len(taken) - 1] - share) / mass.take(taken[-1])
+    return *_trimmed(density, inside, int(taken[-1]), spare), level
+
+
+def _trimmed(density: Density, inside: Flags, flat: int, spare: float) -> tuple[Density, Flags]:
+    """A set without a spare share of one cell, cut along the last axis on the side away from the set."""
+    (*line, cell), axis = np.unravel_index(flat, inside.shape), density.axes[-1]
+    upward = bool(inside[(*line, slice(cell + 1, cell + 2))].any())
+    edge = axis.lower[cell] + axis.widths[cell] * (spare if upward else 1 - spare)
+    if spare < 1e-9 or min(edge - axis.lower[cell], axis.upper[cell] - edge) < resolution(edge):
+        return density, inside
+    lower, upper = np.insert(axis.lower, cell + 1, edge), np.insert(axis.upper, cell, edge)
+    finer = replace(axis, lower=lower, upper=upper, atom=np.insert(axis.atom, cell, False))
+    inside = np.insert(inside, cell, inside[..., cell], axis=-1)
+    inside[(*line, cell + (not upward))] = False
+    return density.on((*density.axes[:-1], finer)), inside
 
 
 def boxes(inside: Flags, axes: tuple[Axis, ...]) -> Floats:
@@ -89,9 +131,7 @@ def sliced(density: Density, values: dict[int, float]) -> Density:
     """The distribution of the other columns where some have given values."""
     mass = density.smooth
     for j in sorted(values, reverse=True):
-        axis, x = density.axes[j], values[j]
-        if axis.periodic:
-            x = axis.lower[0] + (x - axis.lower[0]) % np.ptp(axis.edges)
+        axis, x = density.axes[j], density.axes[j].wrapped(np.array(values[j]))
         atom = np.flatnonzero(axis.atom & (axis.lower == x))
         if atom.size and mass.take(atom[0], j).any():
             mass = np.asarray(mass.take(atom[0], j))

@@ -1,6 +1,6 @@
 """A method's own settings, as numbers on the columns' scales."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ from scheffe.estimators.counting.reduction import Screen
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.methods.catalogue import BANDWIDTH_RULES, METHODS
 from scheffe.pipeline.settings import Settings
-from scheffe.pipeline.values import per_column
+from scheffe.pipeline.values import per_column, place
 
 
 def options_of(columns: Sequence[Column], settings: Settings, method: str) -> dict[str, Any]:
-    """Those that the user gave, and that the method takes."""
+    """Those that the user gave and that the method takes, and the columns whose scales they are on."""
     if len(columns) > (most := METHODS[method].most_columns):
         raise InputError(f"`{method}` takes at most {most} column{'s' * (most > 1)}, and got {len(columns)}.")
     given = {
@@ -25,7 +25,7 @@ def options_of(columns: Sequence[Column], settings: Settings, method: str) -> di
         given["bins"] = _bins(columns, given["bins"])
     if "bandwidth" in given:
         given["bandwidth"] = _bandwidth(columns, given["bandwidth"])
-    return given
+    return given | {"columns": tuple(columns)}
 
 
 def screen_of(columns: Sequence[Column], settings: Settings) -> Screen:
@@ -91,6 +91,11 @@ def _bandwidth(columns: Sequence[Column], values: tuple[Any, ...]) -> str | list
 
 def _bins(columns: Sequence[Column], values: tuple[Any, ...]) -> list[int | Floats]:
     """A count or edges for each column. As text, edges have commas between them."""
+    if isinstance(values[0], Mapping):
+        by_place = {place(columns, name): value for name, value in values[0].items()}
+        if len(by_place) < len(columns):
+            raise InputError("`bins` by column name must name every column.")
+        values = tuple(by_place[j] for j in range(len(columns)))
     each: list[Any] = [
         value.split(",") if isinstance(value, str) and "," in value else value for value in values
     ]

@@ -182,7 +182,9 @@ def stratified(
         brief = quick or (share < 0.1 and d < len(axes))
         sample = stratum.sample(min(cells[d], _QUICK_CELLS[d]) if brief else cells[d])
         verdict = estimate(sample, brief)
-        smooth[stratum.index] += share * stratum.placed(verdict.mass, sample, sloped)
+        placed = stratum.placed(verdict.mass, sample, sloped)
+        # The tally has no cell between a point and the next float, so a sample's mass there is dropped.
+        smooth[stratum.index] += share * placed / placed.sum()
         if verdict.noise is not None:
             noise[stratum.index] += share * stratum.placed(verdict.noise, sample)
         error += share * verdict.error

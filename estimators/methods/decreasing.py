@@ -36,7 +36,7 @@ def _shaped(method: Callable[[Task], list[Fit]]) -> Callable[[Task], list[Fit]]:
     @wraps(method)
     def run(task: Task) -> list[Fit]:
         tally, fits = task.tally, []
-        starting = replace(task, tally=anchored(tally), original=tally)
+        starting = replace(task, tally=anchored(tally, task.options["columns"]), original=tally)
         for g, fit in zip(tally.filled, method(starting), strict=True):
             if (sample := _coarse(starting, starting.tally.group(g))) is not None:
                 check = shape_check(sample)
@@ -78,7 +78,9 @@ def grenander(task: Task) -> list[Fit]:
         axis = Axis(np.append(atom, x[:-1]), np.append(atom, x[1:]), np.arange(len(mass)) < len(atom))
         drafts.append(
             Draft(
-                Density((axis,), mass), f"Grenander estimate of {len(x) - 1:,} pieces", {"pieces": len(x) - 1}
+                Density((axis,), mass),
+                f"Grenander estimate of {len(x) - 1:,} piece{'s' * (len(x) != 2)}",
+                {"pieces": len(x) - 1},
             )
         )
     return task.finish(drafts)

@@ -16,7 +16,7 @@ from scheffe.estimators.counting.tally import Counts
 from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
-from scheffe.estimators.methods.task import Draft, Task, shared_axes
+from scheffe.estimators.methods.task import Draft, Task, shared_axes, shared_out
 
 
 def _ranges(task: Task) -> list[tuple[float, float]]:
@@ -25,7 +25,8 @@ def _ranges(task: Task) -> list[tuple[float, float]]:
     for j, (lower, upper) in enumerate(task.bounds):
         start = lower if np.isfinite(lower) else tally.least[:, j].min()
         end = upper if np.isfinite(upper) else tally.greatest[:, j].max()
-        ranges.append((start, end) if start < end else (max(start - 0.5, lower), min(end + 0.5, upper)))
+        half = max(0.5, 1e-9 * abs(end))
+        ranges.append((start, end) if start < end else (max(start - half, lower), min(end + half, upper)))
     return ranges
 
 
@@ -34,8 +35,10 @@ def given_bins(task: Task) -> list[Axis]:
     refuse_too_many(
         [each if isinstance(each, int) else len(each) for each in bins], len(task.tally.labels), "bins"
     )
-    pairs = zip(bins, _ranges(task), strict=True)
-    return [even_axis(*span, each) if isinstance(each, int) else Axis.of(each) for each, span in pairs]
+    return [
+        even_axis(*span, each) if isinstance(each, int) else Axis.of(np.clip(each, *bounds))
+        for each, span, bounds in zip(bins, _ranges(task), task.bounds, strict=True)
+    ]
 
 
 def histogram(task: Task) -> list[Fit]:
@@ -70,7 +73,8 @@ def counted(task: Task, drafts: Sequence[Draft]) -> list[Fit]:
     rows, weights = task.count(axes)
     filled = []
     for g, draft in zip(task.tally.filled, drafts, strict=True):
-        mass = regrid(weights[g], axes, draft.density.axes)
+        # A row on a group's last edge was counted in the shared grid's next cell.
+        (mass,) = shared_out(weights[g][None], axes, draft.density.axes)
         filled.append(replace(draft, density=replace(draft.density, smooth=mass / mass.sum())))
     return task.finish(filled, rows)
 
@@ -83,21 +87,26 @@ def refuse_too_many(bins: Sequence[int], groups: int, setting: str) -> None:
         )
 
 
+def most_bins(start: float, end: float) -> float:
+    """The even bins that floats can tell apart."""
+    return max(np.floor((end - start) / resolution(np.array(max(-start, end)))), 1.0)
+
+
 def even_axis(start: float, end: float, bins: int) -> Axis:
-    if (end - start) / bins < resolution(np.array(max(-start, end))):
-        raise InputError(f"Floats cannot hold {bins:,} bins between {start!r} and {end!r}. Use fewer.")
+    if bins > most_bins(start, end):
+        raise InputError(f"Floats cannot hold {bins:,} bins between {start} and {end}. Use fewer.")
     return Axis.of(np.linspace(start, end, bins + 1))
 
 
 def _words(axes: Sequence[Axis]) -> str:
-    return f"histogram of {' × '.join(f'{len(axis):,}' for axis in axes)} bins"
+    return f"histogram of {' × '.join(f'{len(axis):,}' for axis in axes)} bin{'s' * (len(axes[-1]) > 1)}"
 
 
 def _choose(task: Task, counts: Counts, ranges: Sequence[tuple[float, float]]) -> tuple[list[Axis], Ranking]:
     """The even bins with the least minimum-distance score. Groups' bins are nested, so that they share
     edges."""
     if (sample := free_sample(counts, task.quick)) is None:
-        return [even_axis(*span, 10) for span in ranges], ()
+        return [even_axis(*span, int(min(10, most_bins(*span)))) for span in ranges], ()
     d, groups = sample.dimension, len(task.tally.labels)
     most = min((MOST_CELLS / groups) ** (1 / d) / 2, 2**16)
     spreads = np.array([np.ptp(sample.quantile(j, [0.2, 0.8])) for j in range(d)])
@@ -117,7 +126,7 @@ def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nest
     axis, rounding = counts.grid.axes[j], counts.grid.rounding[j]
     bins = int(2 ** np.round(np.log2(wanted)) if nested else round(wanted))
     if not axis.rounded or axis.periodic:
-        return even_axis(*span, bins)
+        return even_axis(*span, int(min(bins, most_bins(*span))))
     reaches = (rounding.upper - rounding.lower)[~axis.wide & ~axis.atom]
     step = 1.0 if axis.whole else float(np.median(reaches))
     steps = max((span[1] - span[0]) / step / bins, 1)

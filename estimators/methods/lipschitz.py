@@ -6,13 +6,13 @@ from scipy.optimize import linprog
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis
-from scheffe.estimators.candidates.sample import Candidate, Sample
+from scheffe.estimators.candidates.sample import Candidate, Sample, counted
 from scheffe.estimators.candidates.selection import Contest, Ranking
 from scheffe.estimators.candidates.strata import free_sample
 from scheffe.estimators.cells import regrid
 from scheffe.estimators.counting.tally import Counts
 from scheffe.estimators.fit import Fit
-from scheffe.estimators.methods.histogram import even_axis
+from scheffe.estimators.methods.histogram import even_axis, most_bins
 from scheffe.estimators.methods.task import Draft, Task, only_atoms, with_atoms
 
 _MOST_CELLS = 5000
@@ -37,7 +37,7 @@ def _draft(task: Task, counts: Counts) -> Draft:
         slope, ranking = _choose(sample, start, end, unit, task.quick)
     axis = _cover(start, end, slope * unit, sample.rows, _MOST_CELLS)
     mass = nearest(regrid(sample.mass, [Axis.of(edges)], [axis], sloped=True), slope * unit)
-    words = f"Lipschitz density of slope {slope:.4g} on {len(axis):,} cells"
+    words = f"Lipschitz density of slope {slope:.4g} on {counted(len(axis), 'cell')}"
     return Draft(
         with_atoms(counts, axis.edges, mass, sloped=False),
         words,
@@ -48,7 +48,8 @@ def _draft(task: Task, counts: Counts) -> Draft:
 
 def _cover(start: float, end: float, constant: float, rows: float, most: int) -> Axis:
     """About 1.84·(C²n)^(1/3) even cells, for the constant C of the density scaled to [0, 1]."""
-    return even_axis(start, end, int(np.clip(np.ceil(1.84 * constant ** (2 / 3) * rows ** (1 / 3)), 1, most)))
+    wanted = np.ceil(1.84 * constant ** (2 / 3) * rows ** (1 / 3))
+    return even_axis(start, end, int(np.clip(wanted, 1, min(most, most_bins(start, end)))))
 
 
 def nearest(mass: Floats, constant: float) -> Floats:

@@ -53,6 +53,8 @@ def parametric(task: Task) -> list[Fit]:
     if not isinstance(getattr(stats, names[0], None), stats.rv_continuous):
         known = [name for name in dir(stats) if isinstance(getattr(stats, name), stats.rv_continuous)]
         raise InputError(f'"{names[0]}" is no continuous family of scipy.stats. {suggest(names[0], known)}')
+    if names[0] == "vonmises":
+        raise InputError('"vonmises" repeats along the whole line, so it is no density. Use "vonmises_line".')
     # The search crosses parameters that are not valid, or at which a cdf overflows.
     with np.errstate(all="ignore"):
         drafts = [
@@ -84,7 +86,11 @@ def _draft(task: Task, counts: Counts, families: list[Any]) -> Draft:
     edges = distinct_edges(np.clip(edges, *bounds))
     names = [*(best.family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     values = dict(zip(names, [*best.shapes.tolist(), best.loc, best.scale], strict=True))
-    words = f"{best.family.name}({', '.join(f'{name}={value:.6g}' for name, value in values.items())})"
+    shown = {name: f"{value:.6g}" for name, value in values.items()}
+    (column,) = task.options["columns"]
+    if column.origin or column.kind in ("timestamp", "date"):
+        values["loc"], shown["loc"] = column.plain(best.loc), column.text(best.loc)
+    words = f"{best.family.name}({', '.join(f'{name}={text}' for name, text in shown.items())})"
     ranking: dict[str, float] = {}
     for member in members:
         ranking.setdefault(member.family.name, member.distance)

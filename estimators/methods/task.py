@@ -40,7 +40,7 @@ class Draft:
 class Task:
     tally: Tally
     options: dict[str, Any] = field(default_factory=dict)
-    """The method's own settings that the user gave, on the columns' scales."""
+    """The method's own settings that the user gave, on the columns' scales, and the `columns` themselves."""
     rescan: Callable[[Reduction[Any]], Any] | None = None
     """Runs a further pass over the rows. With none, the method must make do with the tally."""
     report: Callable[[int, int], None] = lambda done, total: None
@@ -86,7 +86,7 @@ class Task:
         tally = self.tally
         if self.rescan is None or all(map(Axis.same_cells, axes, tally.grid.axes)):
             rows, weights = tally.rows.astype(float), tally.folds.sum(axis=1)
-            return _shared_out(rows, tally, axes), _shared_out(weights, tally, axes)
+            return shared_out(rows, tally.grid.axes, axes), shared_out(weights, tally.grid.axes, axes)
         sums = self.rescan(self.counting(axes))
         return sums[0], sums[min(1, len(sums) - 1)]
 
@@ -101,6 +101,9 @@ class Task:
             error = self._error(g, draft.density, counts.effective_rows)
             notes = draft.notes + (self.reference(g).notes if len(axes) <= 3 else ())
             notes += ("Made from stored counts, with each row spread over its cell of the tally.",) * shared
+            pairs = zip(draft.density.axes, axes, strict=True)
+            if not all(np.isin(own.edges, axis.edges).all() for own, axis in pairs):
+                notes += ("Averaged over the groups' shared cells. Fit this group alone for its own.",)
             fit = Fit(
                 draft.density.on(axes),
                 whole_counts(rows[g]),
@@ -126,15 +129,15 @@ class Task:
         return min(float(np.hypot(noise, bias).sum()), 2.0)
 
 
-def _shared_out(sums: Floats, tally: Tally, axes: Sequence[Axis]) -> Floats:
-    """Sums on the tally's cells, moved to others. Their end cells take whatever lies beyond them."""
+def shared_out(sums: Floats, source: Sequence[Axis], axes: Sequence[Axis]) -> Floats:
+    """A stack of sums, moved to other cells. Their end cells take whatever lies beyond them."""
     stretched = []
-    for old, new in zip(tally.grid.axes, axes, strict=True):
+    for old, new in zip(source, axes, strict=True):
         lower, upper = new.lower.copy(), new.upper.copy()
         lower[0] = min(lower[0], old.lower[0]) if new.wide[0] else lower[0]
         upper[-1] = max(upper[-1], old.upper[-1]) if new.wide[-1] else upper[-1]
         stretched.append(replace(new, lower=lower, upper=upper))
-    moved = regrid(sums, tally.grid.axes, stretched)
+    moved = regrid(sums, source, stretched)
     cells = tuple(range(1, sums.ndim))
     return np.asarray(
         moved * sums.sum(cells, keepdims=True) / np.maximum(moved.sum(cells, keepdims=True), 1e-300)

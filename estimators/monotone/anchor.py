@@ -1,24 +1,30 @@
 """Where a decreasing density starts, and a tally whose grid starts there."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import distinct_edges
+from scheffe.estimators.column import Column
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
 
 
-def origin_of(tally: Tally) -> Floats:
-    """For each column: its declared lower bound, else 0 if no value is negative, else its least value."""
+def origin_of(tally: Tally, columns: Sequence[Column]) -> Floats:
+    """For each column: its declared lower bound, else 0 if no value is negative, else its least value.
+
+    Times, dates and integers that are counted from an origin have no 0 to start at.
+    """
     lower = np.array(tally.screen.lower)
-    return np.where(np.isfinite(lower), lower, np.minimum(tally.least.min(axis=0), 0))
+    zero = [np.inf if column.origin or column.kind in ("timestamp", "date") else 0 for column in columns]
+    return np.where(np.isfinite(lower), lower, np.minimum(tally.least.min(axis=0), zero))
 
 
-def anchored(tally: Tally) -> Tally:
+def anchored(tally: Tally, columns: Sequence[Column]) -> Tally:
     """The same counts on a grid that starts at the origin, with every group's support starting there too."""
-    origin = origin_of(tally)
+    origin = origin_of(tally, columns)
     for j, start in enumerate(origin):
         axis = tally.grid.axes[j]
         if start < (first := axis.lower[0]):

@@ -47,3 +47,32 @@ def test_conditional(pair):
     assert scheffe.distance(pair.conditional(x0=1), stats.norm(0.8, 0.6)) < 0.04
     with pytest.raises(scheffe.InputError, match="no density"):
         pair.conditional(x0=99)
+
+
+@pytest.mark.parametrize("method", ["histogram", "kernel", "nearest-neighbour", "birge", "lipschitz"])
+def test_a_named_method_has_the_modes_that_its_rows_support(method):
+    rows = np.random.default_rng(0).exponential(size=2000)
+    assert len(scheffe.fit(rows, method=method).modes()) == 1
+    humps = np.random.default_rng(0).normal([3, 3, 9], 0.7, (150, 3)).ravel()
+    assert scheffe.fit(humps, method=method).modes() == pytest.approx([3, 9], abs=1)
+
+
+def test_region_takes_only_what_it_needs_of_a_flat_stretch():
+    estimate = scheffe.fit([0.5, 1.2, 1.5, 1.7], method="histogram", bins=[0, 1, 2])
+    assert np.array(estimate.region(0.8)) == pytest.approx(np.array([[0.8, 2]]))
+    assert estimate.region(0.8).contains([0.7, 0.9]).tolist() == [False, True]
+    falling = scheffe.fit(np.random.default_rng(2).exponential(size=2000), method="block-decreasing")
+    for p in (0.1, 0.5, 0.9):
+        assert np.array(falling.region(p)) == pytest.approx(np.array([[0, falling.quantile(p)]]))
+
+
+def test_region_of_whole_numbers_is_about_the_values_as_recorded():
+    rows = np.random.default_rng(3).poisson(4.5, 5000)
+    region = scheffe.fit(rows).region(0.7)
+    assert list(region) == [(2, 6)]
+    assert region.probability == pytest.approx(region.contains(rows).mean())
+
+
+def test_region_wraps_round():
+    region = scheffe.fit(2 * naive.z(2000), period=24).region(0.5)
+    assert region.contains([-1, 23, 25, 36, np.inf]).tolist() == [True, True, True, False, False]

@@ -165,3 +165,23 @@ def test_the_shape_of_real_tables(shared, cli):
 def test_settings_that_cannot_hold(columns, settings, message):
     with pytest.raises(scheffe.InputError, match=message):
         scheffe.fit(RNG(8).random((500, columns)), **settings)
+
+
+def test_birge_by_group_keeps_each_groups_greatest_row():
+    table = {"x": np.r_[RNG(9).exponential(size=80), 0.5], "g": [0, 1] * 40 + [2]}
+    for label, estimate in scheffe.fit(table, "x", by="g", method="birge", peak=5).items():
+        alone = scheffe.fit(table["x"][np.equal(table["g"], label)], method="birge", peak=5)
+        assert scheffe.distance(estimate, alone) < 1e-9
+
+
+def test_dates_start_at_the_first_and_not_in_1970():
+    days = np.datetime64("2020-03-01") + RNG(10).exponential(100, 2000).astype("m8[D]")
+    estimate = scheffe.fit(days, method="block-decreasing")
+    assert estimate.quantile(0) == days.min()
+    assert not estimate.shape["flagged"]
+
+
+def test_the_chance_of_two_large_losses(shared):
+    estimate = scheffe.fit(shared / "data/loss_alae.csv", ["loss", "alae"], shape="decreasing")
+    assert estimate.sf([1e5, 5e4]) == pytest.approx(33 / 1500, abs=0.004)
+    assert not estimate.shape["flagged"]

@@ -163,3 +163,28 @@ def test_commands_name_a_method_and_refit(cli):
     cli("refit k.zarr --method kernel -o m.zarr")
     assert "best candidates" in cli("show m.zarr").out
     assert "leave out rows" in cli("refit k.zarr --method histogram --bins 0,1 -o x.zarr", status=2).err
+
+
+def test_given_edges_stop_at_the_bounds_and_may_be_named():
+    estimate = scheffe.fit([0.6, 1.5], method="histogram", bins={"x": [0, 1, 2]}, lower=0.5)
+    assert estimate.pdf([0.25, 0.75, 1.5]) == pytest.approx([0, 1, 0.5])
+
+
+@pytest.mark.parametrize("method", ["histogram", "lipschitz"])
+@pytest.mark.parametrize("rows", [[1e18], [1.0, 1 + 2**-50]])
+def test_chosen_cells_are_no_finer_than_floats(method, rows):
+    assert scheffe.fit(rows, method=method).density.mass.sum() == pytest.approx(1)
+
+
+def test_a_location_is_in_the_columns_own_type():
+    times = np.datetime64("2020-03-01T12:30", "s") + (60 * naive.z(2000)).astype("m8[s]")
+    found = scheffe.fit(times + 30, method="parametric", family="norm").parameters
+    assert found["loc"].startswith("2020-03-01T12:30")
+    assert found["scale"] == pytest.approx(60, rel=0.03)
+
+
+def test_groups_too_many_for_their_own_edges_say_so(monkeypatch):
+    table = {"x": RNG(12).exponential(size=900), "g": np.arange(900) % 3}
+    assert not scheffe.fit(table, "x", by="g", method="grenander")[0].notes
+    monkeypatch.setattr("scheffe.estimators.methods.task.MOST_CELLS", 30)
+    assert "shared cells" in scheffe.fit(table, "x", by="g", method="grenander")[0].notes[0]
