@@ -1,10 +1,17 @@
-"""Draw the manual's pictures, once `python examples/flights.py` has written the table."""
+"""Draw the manual's pictures, once `python examples/flights.py` has written the table.
 
+Given the path of `loss_alae.csv` (see decreasing.md), it draws the losses too.
+"""
+
+import sys
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from scipy import stats
 
 import scheffe
+from scheffe.estimators.methods.catalogue import METHODS
 
 HERE = Path(__file__).resolve().parent
 FLIGHTS = HERE.parents[1] / "examples" / "flights.parquet"
@@ -20,3 +27,21 @@ figure.savefig(HERE / "flights.png", dpi=100)
 figure = Figure(figsize=(7, 4.2), layout="constrained")
 scheffe.fit(FLIGHTS, ["air_time", "arr_delay"]).plot(figure.add_subplot()).set_title("")
 figure.savefig(HERE / "two-columns.png", dpi=100)
+
+rng, x = np.random.default_rng(0), np.linspace(0, 6, 1200)
+rows = np.concatenate([rng.exponential(size=1600), rng.normal(3, 0.3, 400)])
+truth = 0.8 * stats.expon.pdf(x) + 0.2 * stats.norm.pdf(x, 3, 0.3)
+figure = Figure(figsize=(10, 6), layout="constrained")
+for ax, method in zip(figure.subplots(3, 4, sharex=True, sharey=True).flat, METHODS, strict=True):
+    ax.fill_between(x, truth, color="0.87", linewidth=0)
+    ax.plot(x, scheffe.fit(rows, method=method, lower=0).pdf(x), linewidth=1.2)
+    ax.set(title=method, xlim=(0, 6), ylim=(0, 1))
+    ax.spines[["top", "right"]].set_visible(False)
+figure.savefig(HERE / "methods.png", dpi=100)
+
+for path in sys.argv[1:]:
+    figure = Figure(figsize=(7, 4.6), layout="constrained")
+    ax = scheffe.fit(path, ["loss", "alae"], shape="decreasing").plot(figure.add_subplot())
+    ax.plot([1e5, 1e5, ax.get_xlim()[1]], [ax.get_ylim()[1], 5e4, 5e4], "k--", scalex=False, scaley=False)
+    ax.set_title("")
+    figure.savefig(HERE / "losses.png", dpi=100)
