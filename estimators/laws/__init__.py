@@ -6,12 +6,15 @@ from scheffe.estimators.laws.decreasing import DECREASING, beta_conditionals, bu
 from scheffe.estimators.laws.error import true_error
 from scheffe.estimators.laws.law import Law
 from scheffe.estimators.laws.marron_wand import MARRON_WAND
+from scheffe.estimators.laws.suites import LAWS, SUITES
 
 __all__ = [
     "BERLINET_DEVROYE",
     "BIVARIATE",
     "DECREASING",
+    "LAWS",
     "MARRON_WAND",
+    "SUITES",
     "Law",
     "beta_conditionals",
     "burr",
