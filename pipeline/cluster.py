@@ -1,8 +1,9 @@
 """The Dask cluster that a pass runs on, if there is one."""
 
+import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from scheffe.estimators.errors import InputError
@@ -41,6 +42,35 @@ def connected(address: str | None) -> Iterator[None]:
         ) from None
     with client, client.as_current():
         yield
+
+
+@contextmanager
+def started(workers: int | None = None) -> Iterator["Client"]:
+    """The active client, or else one of new processes on this machine, by default one for each core."""
+    if (active := active_client()) is not None:
+        yield active
+        return
+    from dask.system import CPU_COUNT
+    from distributed import Client
+
+    # Dask silences its own handler only, and Prefect's would print every worker's coming and going.
+    logger = logging.getLogger("distributed")
+    with ExitStack() as stack:
+        stack.callback(setattr, logger, "propagate", logger.propagate)
+        logger.propagate = False
+        client = Client(
+            n_workers=workers or CPU_COUNT,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # With no dashboard it still serves HTTP, and would warn if another cluster had the usual port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+            set_as_default=False,
+        )
+        stack.enter_context(client)
+        stack.enter_context(client.as_current())
+        yield client
 
 
 def threads_of(client: "Client") -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
@@ -18,9 +20,24 @@ from scheffe.storage.sources import Partition, Source
 if TYPE_CHECKING:
     from distributed import Client
 
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def in_this_thread() -> Iterator[None]:
+    """Run passes without Dask, as a fit must that is itself a worker's task."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
 
 def reduce(reduction: Reduction[Summary], source: Source, stage: str) -> Summary:
     """One pass over the source, on the active cluster or on local threads."""
+    if _alone.get():
+        parts = (each.compute() if isinstance(each, Delayed) else each for each in source.partitions)
+        return _summarise(reduction, None, *parts)
     report = partial(progress.listener(), stage)
     if (client := cluster.active_client()) is not None:
         summary: Summary = _on_cluster(reduction, source, client, report)
