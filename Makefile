@@ -22,9 +22,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 bench: .venv/installed-bench
-	for suite in berlinet-devroye marron-wand others bivariate; do \
-		$(BIN)/python benchmarks/accuracy.py --suite $$suite || exit; \
-	done
+	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/decreasing.py
 	$(BIN)/python benchmarks/speed.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 
 $(BIN)/pip:

@@ -1,112 +1,105 @@
-"""The true L1 error of `scheffe.fit` beside its peers', on laws whose density is known.
+"""The true L1 error of `auto` beside its peers', and beside the error that it states.
 
-    python benchmarks/accuracy.py --suite berlinet-devroye --rows 1e4 1e6
+    python benchmarks/accuracy.py [--tables suites others normal columns stated times]
 
-On each sample, `ratio` is scheffe's error over the least of the peers', and `stated` is `l1_error` over the
-true error. Every figure is the median over the seeds.
+On each sample, `ratio` is the error of `auto` over the least of the peers', and `stated` is `l1_error` over
+the true error. A law's figure is the median over its samples.
 """
-
-import argparse
-import json
-import zlib
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from statistics import geometric_mean, median
 
 import numpy as np
 import peers
-from suites import SUITES
+import xarray as xr
+from suites import OTHERS
+from tables import line, main
 
-import scheffe
-from scheffe.estimators.laws import true_error
-
+PUBLISHED = ["berlinet-devroye", "marron-wand"]
+WITH_PEERS = [10**4, 10**6]
 # A law on which every peer breaks down must not carry the mean.
 LEAST_RATIO = 0.1
 
 
-@dataclass(frozen=True)
-class Case:
-    """The errors on one sample."""
-
-    error: float
-    stated: float
-    chosen: str
-    peers: dict[str, float]
-
-    @property
-    def ratio(self):
-        return max(self.error / min(self.peers.values()), LEAST_RATIO)
+def _with_peers(study, name, laws, rivals=peers.ONE_COLUMN, rows=WITH_PEERS):
+    return study(name, laws, ["auto", *({"name": key, "method": each} for key, each in rivals.items())], rows)
 
 
-def draw(law, rows, seed):
-    """A case's sample. Each law has its own stream, or one lucky seed would be lucky for them all."""
-    return law.sample(rows, np.random.default_rng([seed, zlib.crc32(law.name.encode())]))
+def _stated(result):
+    return (result.l1_error / result.true_error).sel(estimator="auto", drop=True)
 
 
-def peer_errors(law, rows, seed, cache=None):
-    """Each peer's true error, without the peers that fail. A `cache` folder keeps them between runs."""
-    kept = cache and Path(cache) / f"{law.name}-{law.dimension}-{rows}-{seed}.json"
-    if kept and kept.exists():
-        return json.loads(kept.read_text())
-    sample, errors = draw(law, rows, seed), {}
-    for name, peer in (peers.ONE_COLUMN if law.dimension == 1 else peers.SEVERAL_COLUMNS).items():
-        with suppress(ValueError, MemoryError):
-            errors[name] = true_error(peer(sample), law)
-    if kept:
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(errors))
-    return errors
-
-
-def run_case(law, rows, seed, cache=None):
-    """Fit one sample with no settings, and measure the result and the peers."""
-    estimate = scheffe.fit(draw(law, rows, seed))
-    error = true_error(estimate.pdf, law)
-    return Case(error, estimate.l1_error, estimate.chosen, peer_errors(law, rows, seed, cache))
-
-
-def report(laws, rows, seeds, cache):
-    """Print a line for each law, and the suite's scores."""
-    print(
-        f"\n{f'{rows:,} rows':24}{'L1':>8}{'peer':>8}  {'':12}{'ratio':>6}{'stated':>7}  chosen (first seed)"
-    )
-    ratios, honest = {}, 0
-    for law in laws:
-        cases = [run_case(law, rows, seed, cache) for seed in range(seeds)]
-        names = {name for case in cases for name in case.peers}
-        peer_error, peer = min(
-            (median(case.peers.get(name, np.inf) for case in cases), name) for name in names
+def _report(title, result):
+    for rows in result.rows.values:
+        errors = result.true_error.sel(rows=rows)
+        ours, theirs = errors.sel(estimator="auto"), errors.drop_sel(estimator="auto")
+        ratio = (ours / theirs.min("estimator")).clip(LEAST_RATIO).median("repeat")
+        stated, peer = _stated(result).sel(rows=rows).median("repeat"), theirs.median("repeat")
+        line(f"\n{title}, {rows:,} rows", "L1", "best peer", "its L1", "ratio", "stated")
+        columns = (
+            errors.law,
+            ours.median("repeat"),
+            peer.idxmin("estimator"),
+            peer.min("estimator"),
+            ratio,
+            stated,
         )
-        ratios[law.name] = median(case.ratio for case in cases)
-        stated = median(case.stated / case.error for case in cases)
-        honest += 1 / 2 <= stated <= 2
-        print(
-            f"{law.name:24}{median(case.error for case in cases):8.4f}{peer_error:8.4f}  {peer:12}"
-            f"{ratios[law.name]:6.2f}{stated:7.2f}  {cases[0].chosen}",
-            flush=True,
+        for cells in zip(*(each.values for each in columns), strict=True):
+            line(*cells)
+        line(
+            f"ratio: geometric mean {np.exp(np.log(ratio).mean()).item():.3f}",
+            f"worst {ratio.max().item():.2f} ({ratio.idxmax().item()})",
+            f"stated within a factor of 2 on {(abs(np.log2(stated)) <= 1).sum().item()} of {stated.size}",
         )
-    worst = max(ratios, key=ratios.get)
-    print(
-        f"ratio: geometric mean {geometric_mean(ratios.values()):.3f}, worst {ratios[worst]:.2f} ({worst}); "
-        f"stated error within a factor of 2 on {honest} of {len(laws)}"
-    )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--suite", choices=SUITES, default="berlinet-devroye")
-    parser.add_argument("--rows", type=float, nargs="+", default=[1e4, 1e6], help="default: 1e4 1e6")
-    parser.add_argument("--seeds", type=int, default=5, help="samples of each law; default: 5")
-    parser.add_argument("--laws", nargs="+", metavar="NAME", help="default: the whole suite")
-    parser.add_argument("--cache", type=Path, metavar="DIR", help="keep the peers' errors here")
-    arguments = parser.parse_args()
-    suite = SUITES[arguments.suite]
-    if unknown := set(arguments.laws or ()) - set(suite):
-        parser.error(f"no law {sorted(unknown)} in this suite; choose from {list(suite)}")
-    for rows in arguments.rows:
-        report([suite[name] for name in arguments.laws or suite], int(rows), arguments.seeds, arguments.cache)
+def suites(study):
+    """The two published suites."""
+    for suite in PUBLISHED:
+        _report(suite, _with_peers(study, suite, suite))
+
+
+def others(study):
+    """Laws from neither suite."""
+    _report("others", _with_peers(study, "others", list(OTHERS.values())))
+
+
+def normal(study):
+    """The standard normal law at 10^8 rows."""
+    errors = study("normal", "normal", "auto", 10**8).true_error
+    line("median", errors.median().item(), "greatest", errors.max().item())
+
+
+def _bivariate(study):
+    return _with_peers(study, "bivariate", "bivariate", peers.SEVERAL_COLUMNS, 10**6)
+
+
+def columns(study):
+    """Two columns at 10^6 rows."""
+    _report("bivariate", _bivariate(study))
+
+
+def stated(study):
+    """The stated error over the true one, at 10^3 to 10^7 rows."""
+    parts = [_stated(study("stated", PUBLISHED, "auto", [10**3, 10**5, 10**7], repeats=3))]
+    suites = xr.concat([_stated(_with_peers(study, suite, suite)) for suite in PUBLISHED], "law")
+    one = xr.concat([*parts, suites.drop_duplicates("law")], "rows", join="outer").sortby("rows")
+    small = _stated(study("stated-bivariate", "bivariate", "auto", [10**3, 10**4, 10**5], repeats=3))
+    two = xr.concat([small, _stated(_bivariate(study))], "rows", join="outer")
+    line("cases", "counted by", "count", "within 2", "within 1.5", "least", "under 0.4")
+    by_size = {f"one column, {rows:,} rows": one.sel(rows=[rows]) for rows in one.rows.values}
+    for title, ratios in {**by_size, "one column": one, "two columns": two}.items():
+        for unit, own in {"sample": ratios, "median": ratios.median("repeat")}.items():
+            own = own.to_series().dropna()
+            within = [f"{(abs(np.log(own)) <= np.log(factor)).mean():.1%}" for factor in (2, 1.5)]
+            low = own[own < 0.4].groupby("law").agg(lambda each: f"{len(each)} from {each.min():.2f}")
+            line(title, unit, len(own), *within, own.min(), low.to_dict())
+
+
+def times(study):
+    """Seconds after the tally at 10^6 rows. The median leaves out a worker's first fit, which loads code."""
+    laws = ["normal", "claw", "lognormal", "correlated normal in 2 columns", "Pareto in 2 columns"]
+    result = study("times", [*laws, "cut Pareto in 3 columns"], "auto", 10**6, repeats=3)
+    for (law, *_), seconds in result.seconds.median("repeat").to_series().items():
+        line(law, seconds)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, [suites, others, normal, columns, stated, times])

@@ -1,9 +1,10 @@
 """Wall time and peak memory of whole `scheffe fit` processes, beside their peers'.
 
-    python benchmarks/speed.py --data DIR [--cases one two groups]
+    python benchmarks/speed.py --data DIR [--cases one two groups grenander]
 
 `one` and `two` fit that many columns of 40 Parquet files of 10^7 rows (6 GiB), and of a tenth of them.
-`groups` fits 10^8 rows with and without `--by` a thousand groups. DIR is filled on the first run.
+`groups` fits 10^8 rows with and without `--by` a thousand groups, and `grenander` fits 10^8 rows by that
+method and by `auto`. DIR is filled on the first run.
 """
 
 # A child's peak memory starts from its parent's, so this script loads only the standard library.
@@ -19,6 +20,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 COLUMNS = {"one": ["x"], "two": ["x", "y"]}
+CASES = [*COLUMNS, "groups", "grenander"]
 PEERS = ["dask-histogram", "decode"]
 RSS_UNITS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
 
@@ -94,10 +96,15 @@ def groups_case(files, output, runs):
     )
 
 
+def grenander_case(files, output, runs):
+    command = fit_command(files, ["y"], output)
+    race(f"y, {len(files)} files", {"grenander": [*command, "--method", "grenander"], "auto": command}, runs)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="where the tables are kept")
-    parser.add_argument("--cases", nargs="+", choices=[*COLUMNS, "groups"], default=[*COLUMNS, "groups"])
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each program; default: 3")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
@@ -105,6 +112,8 @@ def main():
         for case in arguments.cases:
             if case == "groups":
                 groups_case(table_files(arguments.data, "groups"), output, arguments.runs)
+            elif case == "grenander":
+                grenander_case(table_files(arguments.data, "plain")[:10], output, arguments.runs)
             else:
                 columns_case(table_files(arguments.data, "plain"), COLUMNS[case], output, arguments.runs)
 

@@ -1,8 +1,7 @@
-"""The suites of laws that accuracy is measured on."""
+"""A suite of laws beside the shipped ones."""
 
 from scipy import stats
 
-from scheffe.estimators.laws import BERLINET_DEVROYE, BIVARIATE, MARRON_WAND
 from scheffe.estimators.laws.law import from_scipy, mixture, named
 
 
@@ -38,10 +37,3 @@ OTHERS = named(
         ),
     }
 )
-
-SUITES = {
-    "berlinet-devroye": BERLINET_DEVROYE,
-    "marron-wand": MARRON_WAND,
-    "others": OTHERS,
-    "bivariate": BIVARIATE,
-}
