@@ -7,14 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scheffe.estimators.bounds import assouad as assouad
+    from scheffe.estimators.bounds import fano as fano
     from scheffe.estimators.errors import InputError as InputError
+    from scheffe.estimators.laws.difficulty import difficulty as difficulty
     from scheffe.pipeline.api import fit as fit
     from scheffe.pipeline.api import open as open
     from scheffe.pipeline.api import refit as refit
+    from scheffe.pipeline.comparison import Comparison as Comparison
+    from scheffe.pipeline.comparison import compare as compare
     from scheffe.pipeline.estimate import Estimate as Estimate
     from scheffe.pipeline.estimate import Groups as Groups
+    from scheffe.pipeline.evaluation import evaluate as evaluate
+    from scheffe.pipeline.planning import plan as plan
     from scheffe.pipeline.rivals import distance as distance
     from scheffe.pipeline.rivals import select as select
+    from scheffe.pipeline.studies.running import study as study
 
 __version__ = "0.1.0"
 
@@ -25,8 +33,16 @@ _HOMES = {
     "fit": "pipeline.api",
     "open": "pipeline.api",
     "refit": "pipeline.api",
+    "Comparison": "pipeline.comparison",
+    "compare": "pipeline.comparison",
+    "evaluate": "pipeline.evaluation",
     "distance": "pipeline.rivals",
     "select": "pipeline.rivals",
+    "study": "pipeline.studies.running",
+    "plan": "pipeline.planning",
+    "assouad": "estimators.bounds",
+    "fano": "estimators.bounds",
+    "difficulty": "estimators.laws.difficulty",
 }
 
 

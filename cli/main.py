@@ -5,7 +5,7 @@ import sys
 import click
 
 from scheffe import __version__
-from scheffe.cli import fitting, reading, running
+from scheffe.cli import fitting, judging, reading, running, studying
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline.text import printable
 
@@ -22,7 +22,7 @@ def commands() -> None:
     """
 
 
-for module in (fitting, reading, running):
+for module in (fitting, judging, reading, running, studying):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)

@@ -18,6 +18,7 @@ group = click.option("--group", "groups", multiple=True, metavar="NAME", help="O
 column = click.option(
     "-c", "--column", "columns", multiple=True, metavar="COL", help="Take this column's marginal."
 )
+method = click.option("--method", metavar="NAME", help="Of several methods in the store, this one.")
 
 
 def settings(*names: str) -> Decorator:

@@ -67,4 +67,5 @@ def print_answers(answers: Sequence["Answer"]) -> None:
         if answer.question == "sample":
             click.echo("".join(f"{group}{line}\n" for line in answer.text.splitlines()), nl=False)
         else:
-            click.echo(f"{group}{printable(answer.question)} = {answer.text}")
+            warning = "" if answer.warning is None else f"  Note: {answer.warning}."
+            click.echo(f"{group}{printable(answer.question)} = {answer.text}{warning}")

@@ -12,8 +12,11 @@ from scheffe.cli import options
 @click.argument("store", metavar="OUT")
 @options.group
 @options.column
+@options.method
 @options.as_json
-def show(store: str, groups: tuple[str, ...], columns: tuple[str, ...], as_json: bool) -> None:
+def show(
+    store: str, groups: tuple[str, ...], columns: tuple[str, ...], method: str | None, as_json: bool
+) -> None:
     """Say what was read and chosen, the error and the quantiles.
 
     \b
@@ -24,7 +27,7 @@ def show(store: str, groups: tuple[str, ...], columns: tuple[str, ...], as_json:
     from scheffe.pipeline.derived import narrowed
     from scheffe.pipeline.summary import describe
 
-    result = narrowed(scheffe.open(store).result, groups, columns)
+    result = narrowed(scheffe.open(store).result, groups, columns, method)
     if as_json:
         printing.print_json(describe(result))
     else:
@@ -46,8 +49,9 @@ def show(store: str, groups: tuple[str, ...], columns: tuple[str, ...], as_json:
 @click.option("--given", multiple=True, metavar="CONDITION", help='Condition on, say, "loss > 1e5".')
 @options.group
 @options.column
+@options.method
 @options.as_json
-def query(store: str, groups: tuple[str, ...], as_json: bool, **asked: Any) -> None:
+def query(store: str, groups: tuple[str, ...], method: str | None, as_json: bool, **asked: Any) -> None:
     """Ask for probabilities, densities, quantiles or draws.
 
     Each question can be repeated.
@@ -61,7 +65,7 @@ def query(store: str, groups: tuple[str, ...], as_json: bool, **asked: Any) -> N
     from scheffe.pipeline.derived import narrowed
     from scheffe.pipeline.questions import Questions
 
-    result = narrowed(scheffe.open(store).result, groups, ())
+    result = narrowed(scheffe.open(store).result, groups, (), method)
     answers = Questions(**asked).answers(result)
     if as_json:
         printing.print_json([answer.plain() for answer in answers])
@@ -76,8 +80,14 @@ def query(store: str, groups: tuple[str, ...], as_json: bool, **asked: Any) -> N
 @click.option("--scale", default="auto", help="Of the columns' axes: auto, linear or log.")
 @options.group
 @options.column
+@options.method
 def plot(
-    stores: tuple[str, ...], output: str, groups: tuple[str, ...], columns: tuple[str, ...], **style: str
+    stores: tuple[str, ...],
+    output: str,
+    groups: tuple[str, ...],
+    columns: tuple[str, ...],
+    method: str | None,
+    **style: str,
 ) -> None:
     """Draw one or more estimates.
 
@@ -88,5 +98,5 @@ def plot(
     from scheffe.pipeline.derived import narrowed
     from scheffe.pipeline.figures import draw, save_figure
 
-    named = [(store, narrowed(scheffe.open(store).result, groups, columns)) for store in stores]
+    named = [(store, narrowed(scheffe.open(store).result, groups, columns, method)) for store in stores]
     save_figure(lambda figure: draw(named, figure, **style), output)

@@ -62,16 +62,28 @@ def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
     return _from_pdf(law, beside[0])
 
 
+def subdivided(edges: Floats, most: int) -> Floats:
+    """Each cell cut into as many even parts as keep them within so many in all."""
+    count = len(edges) - 1
+    parts = max(most // max(count, 1), 1)
+    return np.asarray(np.interp(np.arange(count * parts + 1) / parts, np.arange(count + 1), edges))
+
+
+def as_recorded(density: Density) -> Density:
+    """A density of one column of whole numbers as a discrete law. Any other stays as it is."""
+    axis = density.axes[0]
+    if len(density.axes) > 1 or not axis.whole or axis.upper[-1] - axis.lower[0] > _MOST_ATOMS:
+        return density
+    values = Axis.of(np.empty(0), atoms=np.arange(np.ceil(axis.lower[0]), np.floor(axis.upper[-1]) + 1))
+    mass = np.zeros(len(values))
+    mass[values.atom] = np.diff(density.cdf(values.lower[values.atom, None]), prepend=0)
+    return Density((values,), mass)
+
+
 def _from_pdf(law: Any, model: Density) -> Density:
     """A law of several columns, by Gauss's two-point rule on fine parts of an estimate's cells. What it holds
     beyond them goes into one more cell, where the estimate has nothing."""
-    axes = []
-    for axis in model.axes:
-        count = len(axis.edges) - 1
-        parts = max(int(_LAW_CELLS ** (1 / len(model.axes)) / count), 1)
-        axes.append(
-            Axis.of(np.interp(np.arange(count * parts + 1) / parts, np.arange(count + 1), axis.edges))
-        )
+    axes = [Axis.of(subdivided(axis.edges, int(_LAW_CELLS ** (1 / len(model.axes))))) for axis in model.axes]
     if (dimension := getattr(law, "dim", getattr(law, "dimension", len(axes)))) != len(axes):
         raise InputError(f"The estimate has {len(axes)} column(s) and the law {dimension}.")
     nodes = [

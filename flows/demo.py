@@ -6,56 +6,44 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from distributed import Client
-from matplotlib.figure import Figure
-from scipy import stats
 
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.laws import true_error
-from scheffe.estimators.laws.law import from_scipy, mixture
+from scheffe.estimators.laws import DECREASING
 from scheffe.flows.fitting import run_here
-from scheffe.pipeline.estimate import Estimate
-from scheffe.pipeline.figures import save_figure
+from scheffe.pipeline.figures import draw, save_figure
 from scheffe.pipeline.report import Table
+from scheffe.pipeline.verdicts import findings
 
 _FILES = 8
-_JOB = """\
+_LAW = "cut Pareto in 2 columns"
+_JOB = f"""\
 # Written by `scheffe demo`, which replaces this folder's files each time.
 name = "demo"
 source = "table/*.parquet"
-columns = ["latency"]
+columns = ["loss", "expense"]
 output = "demo.zarr"
+methods = ["birge", "variable-kernel", "polynomial-bandwidth", "block-decreasing", "auto"]
+
+[evaluate]
+against = "{_LAW}"
 """
-_LAW = mixture(
-    (0.3, from_scipy(stats.lognorm(0.3, scale=12))),
-    (0.6, from_scipy(stats.lognorm(0.4, scale=45))),
-    (0.1, from_scipy(stats.uniform(100, 20))),
-)
 
 
 def run_demo(folder: Path, rows: int) -> list[Table]:
-    """Write a table, a job file, a store and a plot in a folder, and report the stated and the true error."""
+    """Write a table, a job file, a store and a plot in a folder, and report each method's stated and true
+    error."""
     job = _write_job(folder)
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         sizes = np.diff(np.linspace(0, rows, _FILES + 1).astype(int)).tolist()
         client.gather(client.map(_write_part, range(_FILES), sizes, folder=folder.resolve() / "table"))
-        estimate = Estimate(run_here(job))
-
-    def paint(figure: Figure) -> None:
-        ax = estimate.plot(figure.add_subplot(), scale="linear")
-        x = np.linspace(ax.get_xlim()[0], ax.get_xlim()[1], 1000)
-        ax.plot(x, _LAW.pdf(x), "k:", linewidth=1, label="the true density")
-        ax.legend(frameon=False)
-
-    save_figure(paint, folder / "demo.png")
+        result = run_here(job)
+    save_figure(lambda figure: draw([("", result)], figure), folder / "demo.png")
     facts = [
-        ("rows", f"{estimate.rows:,}"),
-        ("chosen", estimate.chosen),
-        ("stated L1 error", f"{estimate.l1_error:.4f}"),
-        ("true L1 error", f"{true_error(estimate.pdf, _LAW):.4f}"),
+        ("table", f"{rows:,} rows of the {_LAW}, a block-decreasing law"),
         ("store", str(folder / "demo.zarr")),
         ("plot", str(folder / "demo.png")),
     ]
-    return [Table("", (), facts)]
+    return [Table("", (), facts), *findings(result)]
 
 
 def _write_job(folder: Path) -> Path:
@@ -72,5 +60,6 @@ def _write_job(folder: Path) -> Path:
 
 
 def _write_part(index: int, rows: int, folder: Path) -> None:
-    values = _LAW.sample(rows, np.random.default_rng(index))
-    pq.write_table(pa.table({"latency": values}), folder / f"part-{index}.parquet", use_dictionary=False)
+    loss, expense = DECREASING[_LAW].sample(rows, np.random.default_rng(index)).T
+    table = pa.table({"loss": loss, "expense": expense})
+    pq.write_table(table, folder / f"part-{index}.parquet", use_dictionary=False)

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +13,9 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from scheffe.estimators.errors import InputError
+from scheffe.estimators.tabulate import parse_law
 from scheffe.pipeline import cluster, stages
+from scheffe.pipeline.evaluation import evaluated
 from scheffe.pipeline.job import Job, read_job
 from scheffe.pipeline.report import markdown, report
 from scheffe.storage.folder import Folder
@@ -51,10 +54,16 @@ def run_job(path: str) -> Result:
     job = read_job(path)
     settings = job.settings
     Folder(job.output).check()
+    if job.evaluate is not None and job.evaluate.against is not None:
+        parse_law(job.evaluate.against)
     source = stage("list", lambda: stages.open_rows(list(job.source), settings))
     found = stage("survey", lambda: stages.survey(source, settings), job.scheduler)
     tally = stage("tally", lambda: stages.tally(source, found, settings), job.scheduler)
-    result = stage("estimate", lambda: stages.estimate(source, tally, settings), job.scheduler)
+    result = stages.estimate(source, tally, settings, partial(stage, scheduler=job.scheduler))
+    if (held := job.evaluate) is not None:
+        result = stage(
+            "evaluate", partial(evaluated, result, list(held.data) or None, held.against), job.scheduler
+        )
     stage("store", lambda: write_result(result, job.output))
     _leave_artifact(job, markdown(report(result)))
     return result

@@ -21,12 +21,17 @@ def groups(result: Result, labels: Sequence[Label]) -> Result:
     """The result for some of its groups."""
     fits = {label: result.fits[label] for label in labels}
     tally = None if result.tally is None else result.tally.of_groups(labels)
-    return replace(result, fits=fits, skipped={label: result.skipped[label] for label in labels}, tally=tally)
+    skipped = {label: result.skipped[label] for label in labels}
+    methods = {name: groups(replace(each, tally=None), labels) for name, each in result.methods.items()}
+    methods = {name: replace(each, tally=tally) for name, each in methods.items()}
+    return replace(result, fits=fits, skipped=skipped, tally=tally, methods=methods, findings={})
 
 
 def group(result: Result, label: Label) -> Result:
     """One group, as a result without groups. The files are dropped, since they hold other rows too."""
-    own = groups(result, [label])
+    if result.by is None:
+        return result
+    own = groups(replace(result, methods={}), [label])
     return replace(
         own,
         by=None,
@@ -50,7 +55,9 @@ def marginal(result: Result, keep: list[int]) -> Result:
     }
     columns = tuple(result.columns[j] for j in keep)
     tally = None if result.tally is None else result.tally.of_columns(keep)
-    return Result(columns, result.by, result.method, fits, result.skipped, tally=tally)
+    within = None if result.within is None else result.within.marginal(keep)
+    methods = {name: marginal(each, keep) for name, each in result.methods.items()}
+    return Result(columns, result.by, result.method, fits, result.skipped, {}, (), tally, within, methods)
 
 
 def given(result: Result, lower: Floats, upper: Floats, conditions: Sequence[str]) -> Result:
@@ -62,7 +69,12 @@ def given(result: Result, lower: Floats, upper: Floats, conditions: Sequence[str
     error = min(fit.error * share ** (-2 / (len(lower) + 4)) + 1 / np.sqrt(max(counts.sum(), 0.25)), 2.0)
     chosen = f"given {' and '.join(conditions)}: {fit.chosen}"
     return Result(
-        result.columns, None, result.method, {None: Fit(density, counts, chosen, error)}, result.skipped
+        result.columns,
+        None,
+        result.method,
+        {None: Fit(density, counts, chosen, error)},
+        result.skipped,
+        within=result.evidence().given(lower, upper),
     )
 
 
@@ -122,11 +134,22 @@ def on_scales_of(model: Result, result: Result) -> Result:
         replace(mine, origin=theirs.origin)
         for mine, theirs in zip(result.columns, model.columns, strict=True)
     )
-    return replace(result, columns=columns, fits=fits, tally=None)
+    if (tally := result.tally) is not None:
+        pairs = zip(tally.grid.rounding, shifts, strict=True)
+        rounding = tuple(replace(each, lower=each.lower + by, upper=each.upper + by) for each, by in pairs)
+        grid = replace(tally.grid, axes=shifted(tally.grid.axes), rounding=rounding)
+        tally = replace(tally, grid=grid, least=tally.least + shifts, greatest=tally.greatest + shifts)
+    return replace(result, columns=columns, fits=fits, tally=tally, methods={})
 
 
-def narrowed(result: Result, group_names: Sequence[str], column_names: Sequence[str]) -> Result:
-    """The result for the groups and columns that a user typed. None typed means all."""
+def narrowed(
+    result: Result, group_names: Sequence[str], column_names: Sequence[str], method: str | None = None
+) -> Result:
+    """The result for the groups, columns and method that a user typed. None typed means all."""
+    if method is not None:
+        if method not in (known := result.methods or {result.method: result}):
+            raise InputError(f'The store has no method "{method}". {suggest(method, known)}')
+        result = known[method]
     if group_names:
         if result.by is None:
             raise InputError("The estimate has no groups. Fit it with `by` to have some.")

@@ -47,6 +47,11 @@ class Stored:
         """The rows left out, by reason."""
         return summary.total_skipped(self.result)
 
+    @property
+    def methods(self) -> dict[str, Self]:
+        """If several methods ran, each one's result, the winner first."""
+        return {name: type(self)(result) for name, result in self.result.methods.items()}
+
     def summary(self) -> dict[str, Any]:
         """What `scheffe show --json` prints."""
         return summary.describe(self.result)
@@ -164,6 +169,28 @@ class Estimate(Stored):
         levels = probabilities(p)
         x = self.result.columns[0].decode(self.density.quantile(levels.ravel()))
         return x.reshape(levels.shape) if levels.ndim else scalar(x[0])
+
+    def probability_interval(self, lower: Any = None, upper: Any = None) -> tuple[float, float]:
+        """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
+        columns = self.result.columns
+        bounds = per_column(columns, lower, "lower", -np.inf), per_column(columns, upper, "upper", np.inf)
+        low, high, _ = (
+            self.result.evidence()
+            .probability(np.array(bounds[0]), np.array(bounds[1]))
+            .holding(self.probability(lower, upper))
+        )
+        return low, high
+
+    def quantile_interval(self, p: float) -> tuple[Any, Any]:
+        """A 95% confidence interval for a quantile, from the counts. An end is infinite if no row bounds
+        it."""
+        self._one_column("quantile_interval")
+        level = probabilities(p).reshape(1)
+        ends = (
+            self.result.evidence().quantile(float(level[0])).holding(float(self.density.quantile(level)[0]))
+        )
+        low, high = (scalar(self.result.columns[0].decode([x])[0]) if np.isfinite(x) else x for x in ends[:2])
+        return low, high
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Random draws, of shape (n,) or (n, columns)."""

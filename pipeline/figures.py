@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,8 +14,12 @@ from scheffe.estimators.errors import InputError
 from scheffe.pipeline.derived import on_scales_of
 from scheffe.pipeline.text import caption
 from scheffe.plots.curves import Series
+from scheffe.plots.difference import shade
 from scheffe.plots.figure import arrange
 from scheffe.storage.result import Result, label_names
+
+if TYPE_CHECKING:
+    from scheffe.pipeline.comparison import Comparison
 
 FORMATS = ("png", "svg", "pdf")
 _STYLE: dict[str, Any] = {"figsize": (8, 4.8), "layout": "constrained"}
@@ -24,6 +28,12 @@ _STYLE: dict[str, Any] = {"figsize": (8, 4.8), "layout": "constrained"}
 def draw(named: Sequence[tuple[str, Result]], target: Figure | Axes | None, **options: str) -> Any:
     """Draw some results of the same number of columns together. With no target, on a new pyplot figure."""
     first = named[0][1]
+    if len(named) == 1 and len(first.methods) > 1 and len(first.fits) == 1:
+        named = [
+            (name, replace(each, by=None, fits={None: next(iter(each.fits.values()))}, skipped={None: {}}))
+            for name, each in first.methods.items()
+        ]
+        first = replace(first, by="method")
     series = []
     for name, result in named:
         fits, labels = on_scales_of(first, result).fits, label_names(list(result.skipped))
@@ -35,6 +45,30 @@ def draw(named: Sequence[tuple[str, Result]], target: Figure | Axes | None, **op
         for j, column in enumerate(first.columns)
     ]
     return arrange(canvas(target), series, columns, first.by and caption(first.by, 30), **options)
+
+
+def draw_difference(
+    comparison: "Comparison", target: Figure | Axes | None, names: Sequence[str] = ("the first", "the second")
+) -> Any:
+    """Of many groups, those that differ most surely are drawn."""
+    labels = label_names(list(comparison.groups))
+    each = [(f"{caption(labels[label], 30)}: ", own) for label, own in comparison.groups.items()]
+    if not each and comparison.results[0].by is not None:
+        raise InputError("The two results have no group in common, so there is nothing to draw.")
+    pairs = []
+    for title, own in sorted(each or [("", comparison)], key=lambda pair: -pair[1].lower_bound):
+        first, second = (
+            Series(caption(name, 30), result.fits[None])
+            for name, result in zip(names, own.results, strict=True)
+        )
+        pairs.append(
+            (f"{title}L1 {own.l1:.2g}, at least {own.lower_bound:.2g}; noise {own.noise:.2g}", first, second)
+        )
+    return shade(
+        canvas(target),
+        pairs,
+        [replace(column, name=caption(column.name)) for column in comparison.results[0].columns],
+    )
 
 
 def canvas(target: Figure | Axes | None) -> Figure | Axes:

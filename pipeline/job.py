@@ -4,12 +4,23 @@ import os
 import tomllib
 from glob import escape
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from scheffe.estimators.errors import InputError
-from scheffe.pipeline.settings import Settings, Several, Text, checked
+from scheffe.pipeline.settings import Settings, Several, Strict, Text, checked
+
+
+class Evaluate(Strict):
+    data: Annotated[tuple[Text, ...], Several] = ()
+    against: str | None = None
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if bool(self.data) == (self.against is not None):
+            raise ValueError("[evaluate] takes either `data` or `against`.")
+        return self
 
 
 class Job(Settings):
@@ -17,6 +28,7 @@ class Job(Settings):
     source: Annotated[tuple[Text, ...], Several] = Field(min_length=1)
     output: Text
     scheduler: str | None = None
+    evaluate: Evaluate | None = None
 
     @property
     def settings(self) -> Settings:
@@ -47,6 +59,10 @@ def read_job(path: str | os.PathLike[str]) -> Job:
         update={
             "source": tuple(_from(folder, each) for each in job.source),
             "output": _from(folder, job.output),
+            "evaluate": job.evaluate
+            and job.evaluate.model_copy(
+                update={"data": tuple(_from(folder, each) for each in job.evaluate.data)}
+            ),
         }
     )
 

@@ -13,6 +13,8 @@ from scheffe.pipeline import derived
 from scheffe.pipeline.values import box, number, place, probabilities
 from scheffe.storage.result import Result, label_names
 
+_HANDFUL = 20
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -21,10 +23,14 @@ class Answer:
     value: Any
     """A JSON value. A sample is a list of rows."""
     text: str
+    interval: tuple[Any, Any] | None = None
+    """With 95% confidence. An end that no row bounds is `None`."""
+    warning: str | None = None
 
     def plain(self) -> dict[str, Any]:
         group = {} if self.group is None else {"group": self.group}
-        return {**group, "question": self.question, "value": self.value}
+        more = {name: value for name in ("interval", "warning") if (value := getattr(self, name))}
+        return {**group, "question": self.question, "value": self.value, **more}
 
 
 @dataclass(frozen=True)
@@ -65,27 +71,48 @@ class Questions:
                 )
             height = float(density.pdf(x[None])[0])
             yield Answer(group, f"pdf({_terms(columns, x, '=')}{condition})", height, f"{height:.6g}")
-        for texts, sign, unasked, function in (
-            (self.cdf, "≤", np.inf, density.cdf),
-            (self.above, ">", -np.inf, density.sf),
-        ):
+        evidence, far = result.evidence(), np.full(len(columns), np.inf)
+        for texts, sign, unasked in ((self.cdf, "≤", np.inf), (self.above, ">", -np.inf)):
             for x in _points(columns, texts, unasked):
-                share = float(function(x[None])[0])
-                yield Answer(group, f"P({_terms(columns, x, sign)}{condition})", share, f"{share:.6g}")
+                bounds = (-far, x) if sign == "≤" else (x, far)
+                share = density.probability(*bounds)
+                low, high, rows = evidence.probability(*bounds).holding(share)
+                question = f"P({_terms(columns, x, sign)}{condition})"
+                text = f"{share:.6g}  (95%: {_rough(low, high)} to {_rough(high, low)})"
+                yield Answer(group, question, share, text, (low, high), _warning(rows))
         if self.quantile and len(columns) > 1:
             raise InputError(f"A quantile is for one column. Name it, as in --column {columns[0].name}.")
         for p in self.quantile:
             value = float(density.quantile(probabilities(p)[None])[0])
+            low, high, rows = evidence.quantile(p).holding(value)
+            start, end = (columns[0].plain(x) if np.isfinite(x) else None for x in (low, high))
+            text = f"{columns[0].text(value)}  (95%: {columns[0].text(low)} to {columns[0].text(high)})"
             yield Answer(
-                group, f"quantile({p:g}{condition})", columns[0].plain(value), columns[0].text(value)
+                group,
+                f"quantile({p:g}{condition})",
+                columns[0].plain(value),
+                text,
+                (start, end),
+                _warning(rows),
             )
         rng = np.random.default_rng(self.seed)
         for size in self.sample:
-            rows = [
+            drawn = [
                 [c.plain(x) for c, x in zip(columns, row, strict=True)] for row in density.sample(size, rng)
             ]
-            text = "\n".join(",".join(map(_spelt, row)) for row in rows)
-            yield Answer(group, "sample", [row[0] for row in rows] if len(columns) == 1 else rows, text)
+            text = "\n".join(",".join(map(_spelt, row)) for row in drawn)
+            yield Answer(group, "sample", [row[0] for row in drawn] if len(columns) == 1 else drawn, text)
+
+
+def _rough(end: float, other: float) -> str:
+    """One end of an interval, with the digits that tell it from the other."""
+    return f"{end:.{int(np.clip(np.log10(max(end, 1e-300) / max(abs(end - other), 1e-12)) + 2.5, 2, 12))}g}"
+
+
+def _warning(rows: float) -> str | None:
+    if rows < 0.5:
+        return "it lies past the last row, so only the interval is evidence"
+    return f"it rests on about {max(round(rows), 1)} row{'s' * (rows >= 1.5)}" if rows < _HANDFUL else None
 
 
 def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> list[Floats]:

@@ -1,8 +1,6 @@
-"""A result as tables of text for people, and those tables as Markdown."""
+"""A result as tables of text for people."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,16 +10,12 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.pipeline.summary import QUANTILES, total_skipped
+from scheffe.pipeline.tables import Table, markdown
+from scheffe.pipeline.verdicts import findings
 from scheffe.storage.result import Result, label_names
 
+__all__ = ["Table", "markdown", "report"]
 _MOST_ATOMS = 8
-
-
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    """Empty for a list of names and values."""
-    rows: Sequence[Sequence[str]]
 
 
 def report(result: Result, sketch: bool = False) -> Iterator[Table]:
@@ -52,6 +46,7 @@ def report(result: Result, sketch: bool = False) -> Iterator[Table]:
         if label not in result.fits
     ]:
         yield Table("Groups with no usable rows", (), empty)
+    yield from findings(result)
 
 
 def _left_out(skipped: dict[str, int]) -> str:
@@ -130,20 +125,3 @@ def _sketch(column: Column, density: Density, width: int = 72, height: int = 5) 
 def _digits(low: float, high: float) -> int:
     """The significant digits that tell the ends of a range well apart."""
     return int(np.log10(max(-low, high) / (high - low)) + 3.5)
-
-
-def markdown(tables: Iterable[Table]) -> str:
-    """Every punctuation mark is escaped, so that users' text cannot become a link, a picture or a tag."""
-
-    def text(cell: str) -> str:
-        return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(cell.split()))
-
-    def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    blocks = []
-    for title, header, rows in tables:
-        blocks += [f"**{text(title)}**"] * bool(title)
-        head = [line(map(text, header or [""] * len(rows[0]))), line(["---"] * len(rows[0]))]
-        blocks.append("\n".join([*head, *(line(map(text, row)) for row in rows)]))
-    return "\n\n".join(blocks)

@@ -1,28 +1,35 @@
 """Users' own densities against each other, and against held-out rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import Axis, merge_axes, thinned
+from scheffe.estimators.axis import Axis, distinct_edges, merge_axes, thinned
 from scheffe.estimators.cells import regrid
+from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.reduction import Screen
 from scheffe.estimators.density import Density
 from scheffe.estimators.distances import between
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.tabulate import tabulate
+from scheffe.estimators.tabulate import as_recorded, subdivided, tabulate
 from scheffe.pipeline import derived
 from scheffe.pipeline.api import stored
 from scheffe.pipeline.estimate import Estimate, Groups
 from scheffe.pipeline.settings import Reading, checked
 from scheffe.storage.result import Result
 
+if TYPE_CHECKING:
+    from scheffe.estimators.counting.counter import Counting
+
+_OTHER = "\0another group"
 _FAR = 1e300
 _MOST_CELLS = 2e6
+_LEAST_CELLS = 2**14
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,8 @@ def select(
     model, each = densities([candidates[key] for key in keys])
     axes = enclosing(each)
     with cluster.connected(scheduler):
-        (rows,), (weights,), _ = held_out(
-            data, checked(Reading, {"columns": columns, **settings}), model, axes
-        )
-    board = Scoreboard()
+        sums = held_out(data, checked(Reading, {"columns": columns, **settings}), model, axes)
+    rows, weights, board = sums[0, 0], sums[min(1, len(sums) - 1), 0], Scoreboard()
     for density in each:
         board.add(
             regrid(density.mass, density.axes, axes, density.sloped and density.recorded is None)
@@ -108,6 +113,9 @@ def densities(values: Sequence[Any]) -> tuple[Result | None, list[Density]]:
     for index, value in enumerate(values):
         if index not in found:
             found[index] = tabulate(value, list(found.values()))
+    if any(hasattr(value, "pmf") for value in values):
+        # A discrete law is about the values as recorded.
+        found = {index: as_recorded(density) for index, density in found.items()}
     if len({len(density.axes) for density in found.values()}) > 1:
         raise InputError("These are not all distributions of the same number of columns.")
     return model, [found[index] for index in range(len(values))]
@@ -116,13 +124,17 @@ def densities(values: Sequence[Any]) -> tuple[Result | None, list[Density]]:
 def enclosing(each: Sequence[Density]) -> tuple[Axis, ...]:
     """A grid with the densities' cells, as far as memory allows, and one more at each end for any other
     row."""
-    most, found = int(_MOST_CELLS ** (1 / len(each[0].axes))), []
+    most, found = max(int(_MOST_CELLS ** (1 / len(each[0].axes))), len(each[0].axes[0])), []
+    rounded = any(density.recorded is not None for density in each)
     for own in zip(*(density.axes for density in each), strict=True):
         axis = merge_axes(list(own))
-        edges = np.concatenate(
-            [[-_FAR], thinned(axis.edges, most), np.nextafter(axis.upper[-1:], np.inf), [_FAR]]
-        )
-        found.append(Axis.of(edges, axis.lower[~axis.wide], axis.lower[axis.atom]))
+        edges = thinned(axis.edges, most)
+        if not (rounded or axis.whole):
+            # A coarse estimate can be wrong within its cells too.
+            edges = distinct_edges(subdivided(edges, int(_LEAST_CELLS ** (1 / len(each[0].axes)))))
+        # The last cell holds its upper edge.
+        edges = np.concatenate([[-_FAR], edges[:-1], np.nextafter(edges[-1:], np.inf), [_FAR]])
+        found.append(Axis.of(edges, axis.lower[~axis.wide & rounded], axis.lower[axis.atom]))
     return tuple(found)
 
 
@@ -132,8 +144,9 @@ def held_out(
     model: Result | None,
     axes: tuple[Axis, ...],
     labels: tuple[Any, ...] = (None,),
-) -> tuple[Floats, Floats, Floats]:
-    """Each group's rows, weights and squared weights in the cells of a grid on an estimate's scales."""
+) -> Floats:
+    """The sums that `Counting` gives, on a grid on an estimate's scales. Rows of other groups are left
+    out."""
     from scheffe.estimators.counting.counter import Counting
     from scheffe.pipeline import stages
     from scheffe.pipeline.passes import reduce
@@ -154,7 +167,22 @@ def held_out(
     lower = tuple(periodic[j].lower[0] if j in periodic else -_FAR for j in range(len(axes)))
     upper = tuple(periodic[j].upper[-1] if j in periodic else _FAR for j in range(len(axes)))
     screen = Screen(lower, upper, weight, reading.frequency is not None, tuple(periodic))
-    sums = reduce(Counting(screen, own, labels), source, "count")
+    sums = reduce(_AmongKnown(Counting(screen, own, (*labels, _OTHER))), source, "count")[:, :-1]
     if not sums[0].any():
         raise InputError("The held-out data has no usable rows.")
-    return sums[0], sums[min(1, len(sums) - 1)], sums[-1]
+    return sums
+
+
+@dataclass(frozen=True)
+class _AmongKnown:
+    """A count in which every group that it does not know goes to its last."""
+
+    counting: "Counting"
+
+    def summarise(self, chunks: Iterable[Chunk]) -> Floats:
+        known = set(self.counting.labels)
+        renamed = lru_cache(1)(lambda labels: tuple(each if each in known else _OTHER for each in labels))
+        return self.counting.summarise(replace(chunk, labels=renamed(chunk.labels)) for chunk in chunks)
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second

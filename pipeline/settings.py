@@ -113,6 +113,9 @@ class Choice(Strict):
 
 
 class Settings(Choice, Reading):
+    methods: Annotated[tuple[Annotated[str, one_of("method", METHODS)], ...], Several] = Field(
+        (), description="A method to run beside others on one tally. The best on held-out rows wins."
+    )
     lower: Values = Field(
         None, description="Where the support starts: one value, or one a column. Rows below are left out."
     )
@@ -143,10 +146,12 @@ class Settings(Choice, Reading):
     @property
     def wanted(self) -> tuple[str, ...]:
         """The methods to run."""
-        return (self.method,)
+        return tuple(dict.fromkeys(self.methods)) or (self.method,)
 
     @model_validator(mode="after")
     def _taken(self) -> Self:
+        if self.methods and self.method != "auto":
+            raise ValueError("Give `method` or `methods`, not both.")
         if self.shape is not None and self.period is not None:
             raise ValueError("A density that wraps round cannot decrease. Leave out `shape` or `period`.")
         for name in [*Choice.model_fields, "period"]:

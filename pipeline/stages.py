@@ -1,6 +1,6 @@
 """The stages of a fit. `scheffe.fit` calls them in a row, and a flow makes each a task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -78,19 +78,33 @@ def tally(source: Source, found: Survey, settings: Settings) -> Tally:
     )
 
 
-def estimate(source: Source, counted: Tally, settings: Settings) -> Result:
-    """Fit each group."""
-    fits = run_method(source.columns, counted, settings, settings.method, source)
+def estimate(
+    source: Source,
+    counted: Tally,
+    settings: Settings,
+    step: Callable[[str, Callable[[], Result]], Result] = lambda name, work: work(),
+) -> Result:
+    """Run each method, and rank them if there are several. `step` runs each of those steps, by name."""
+    references: dict[int, Fit] = {}
     skipped = {label: by_reason(counted.skipped[g]) for g, label in enumerate(counted.labels)}
-    return Result(
-        source.columns,
-        settings.by,
-        settings.method,
-        fits,
-        skipped,
-        settings.recorded(),
-        source.files,
-        counted,
+
+    def one(method: str) -> Result:
+        fits = run_method(source.columns, counted, settings, method, source, references)
+        return Result(
+            source.columns, settings.by, method, fits, skipped, settings.recorded(), source.files, counted
+        )
+
+    results = {method: step(method, partial(one, method)) for method in settings.wanted}
+    if not settings.methods:
+        return results[settings.method]
+    from scheffe.pipeline.evaluation import rank
+
+    trained: dict[int, Fit] = {}
+    return step(
+        "rank",
+        lambda: rank(
+            results, lambda method, part: run_method(source.columns, part, settings, method, None, trained)
+        ),
     )
 
 
@@ -98,7 +112,11 @@ def refit(result: Result, choice: Choice) -> Result:
     """Another method on a result's tally, with no rows read."""
     if result.tally is None:
         raise InputError("That estimate was derived by a condition, so it has no counts to fit again.")
-    kept = {name: value for name, value in result.settings.items() if name not in Choice.model_fields}
+    kept = {
+        name: value
+        for name, value in result.settings.items()
+        if name not in {*Choice.model_fields, "methods"}
+    }
     settings = checked(Settings, kept | {name: getattr(choice, name) for name in choice.model_fields_set})
     screen, tally = screen_of(result.columns, settings), result.tally
     if (tally.least < screen.lower).any() or (tally.greatest > screen.upper).any():

@@ -1,5 +1,6 @@
 """A result in brief, as JSON values. The terminal, notebooks and flow artifacts all show this."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
 
 def describe(result: Result) -> dict[str, Any]:
     common = {"columns": [column.name for column in result.columns], "method": result.method}
-    origin = {"settings": result.settings, "files": [file.path for file in result.files]}
+    origin = {"settings": result.settings, "files": [file.path for file in result.files], **result.findings}
+    if result.methods:
+        origin["methods"] = {name: describe(replace(own, files=())) for name, own in result.methods.items()}
     each = {label: common | _describe_fit(result, label, fit) for label, fit in result.fits.items()}
     if result.by is None:
         return each[None] | origin

@@ -93,7 +93,7 @@ def _panels(
     count = len(pairs) if len(columns) > 2 else len(series)
     across = min(count, 4 if count > 9 else 3)
     down = -(-count // across)
-    figure.set_size_inches(3.3 * across + 0.5, (2.2 if len(columns) == 1 else 3) * down + 0.6)
+    figure.set_size_inches(3.3 * across + 0.5, (2.3 if len(columns) == 1 else 3) * down + 0.6)
     axes = figure.subplots(down, across, squeeze=False).ravel()
     for ax in axes[count:]:
         ax.remove()
@@ -116,7 +116,9 @@ def _panels(
     for index, (ax, each) in enumerate(zip(axes, series, strict=False)):
         keyed = len(columns) == 2 and index == across - 1
         _draw(ax, [each], rulers if share > 0.1 else own[index], view, alone=keyed)
-        ax.set_title(f"{each.name} ({each.fit.counts.sum():,} rows)", fontsize="small")
+        ax.set_title(
+            f"{each.name}\n{each.fit.counts.sum():,} rows, L1 error {each.fit.error:.2g}", fontsize="small"
+        )
         if share > 0.1:
             ax.xaxis.label.set_visible(index >= count - across)
             ax.yaxis.label.set_visible(index % across == 0)

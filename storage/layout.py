@@ -115,6 +115,8 @@ def attributes(result: Result) -> dict[str, Any]:
         "chosen": result.fits[None].chosen if result.by is None else "see the variable `chosen`",
         "settings": result.settings,
         "files": [asdict(file) for file in result.files],
+        **({"methods": list(result.methods)} if result.methods else {}),
+        **({"findings": result.findings} if result.findings else {}),
     }
 
 

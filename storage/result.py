@@ -7,6 +7,7 @@ from scheffe.estimators.axis import Axis
 from scheffe.estimators.chunk import Label
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.evidence.intervals import Evidence
 from scheffe.estimators.fit import Fit
 from scheffe.storage.sources import SourceFile
 
@@ -24,6 +25,19 @@ class Result:
     files: tuple[SourceFile, ...] = ()
     tally: Tally | None = None
     """Absent for an estimate derived from another by a condition."""
+    within: Evidence | None = None
+    """The counts behind such an estimate."""
+    methods: dict[str, "Result"] = field(default_factory=dict)
+    """If several methods ran, each one's result, the winner first."""
+    findings: dict[str, Any] = field(default_factory=dict)
+    """As JSON values: the methods' `scores` and `distances`, and their `evaluation`."""
+
+    def evidence(self) -> Evidence:
+        """The counts behind an ungrouped result or, failing those, its own masses in their place."""
+        if self.tally is not None:
+            return Evidence.of(self.tally.group(0))
+        density, rows = self.fits[None].density, max(float(self.fits[None].counts.sum()), 1e-3)
+        return self.within or Evidence(density, density, density, rows, rows)
 
     @property
     def axes(self) -> tuple[Axis, ...]:

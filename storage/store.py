@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,16 @@ _COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuf
 
 def write_result(result: Result, path: object) -> None:
     """Write a store, in place of an earlier one if there is one."""
+    arrays, attributes = _contents(result, "")
+    if result.methods:
+        attributes["methods"] = {}
+    for name, each in result.methods.items():
+        more = _contents(replace(each, tally=None, files=()), f"methods/{name}/")
+        arrays, attributes = arrays | more[0], attributes | more[1]
+    Folder(path).replace(encode(arrays, attributes))
+
+
+def _contents(result: Result, prefix: str) -> tuple[dict[str, Variable], dict[str, dict[str, Any]]]:
     record, hidden = state.pack(result)
     coordinates = layout.coordinates(result)
     # xarray splits this attribute at spaces, so it can only list names without them.
@@ -29,17 +40,27 @@ def write_result(result: Result, path: object) -> None:
         name for name, each in coordinates.items() if (name,) != each.dimensions and len(name.split()) == 1
     ]
     attributes = layout.attributes(result) | ({"coordinates": " ".join(edges)} if edges else {})
-    arrays = coordinates | layout.variables(result) | hidden
-    Folder(path).replace(encode(arrays, {"": attributes, "state": record}))
+    arrays = {prefix + key: each for key, each in (coordinates | layout.variables(result) | hidden).items()}
+    return arrays, {prefix.rstrip("/"): attributes, f"{prefix}state": record}
 
 
 def read_result(path: object) -> Result:
     """A whole result, or an error."""
+
+    def unpacked(group: Any) -> Result:
+        return state.unpack(
+            group["state"].attrs.asdict(),
+            group.attrs.asdict(),
+            cache(lambda key: np.asarray(group[key][...])),
+        )
+
     root = decode(path)
-    attributes = root.attrs.asdict()
-    return state.unpack(
-        root["state"].attrs.asdict(), attributes, cache(lambda key: np.asarray(root[key][...]))
-    )
+    result = unpacked(root)
+    methods = {
+        name: replace(unpacked(root[f"methods/{name}"]), tally=result.tally, files=result.files)
+        for name in root.attrs.get("methods", ())
+    }
+    return replace(result, methods=methods)
 
 
 def encode(arrays: dict[str, Variable], attributes: dict[str, dict[str, Any]]) -> dict[str, bytes]:

@@ -26,6 +26,8 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     os.environ |= {"PREFECT_HOME": home, "MPLBACKEND": "agg"}
+    # With no keys at hand, boto would ask the cloud's metadata address for some.
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,8 @@ def test_fit_and_show(cli):
 
 def test_query(cli):
     lines = cli("query die.zarr --cdf 3 --cdf -1 --above 5 --quantile 0.4 --sample 3").out.splitlines()
-    assert lines[:4] == ["P(die ≤ 3) = 0.5", "P(die ≤ -1) = 0", "P(die > 5) = 0.166667", "quantile(0.4) = 3"]
+    answers = [line.partition("  (95%: ")[0] for line in lines[:4]]
+    assert answers == ["P(die ≤ 3) = 0.5", "P(die ≤ -1) = 0", "P(die > 5) = 0.166667", "quantile(0.4) = 3"]
     assert len(lines) == 7
     assert set(lines[4:]) <= set("123456")
 
@@ -72,7 +73,7 @@ def test_several_columns(cli):
 
 def test_groups(cli):
     assert set(json.loads(cli("show groups.zarr --json").out)["groups"]) == {"NA", MARKUP}
-    assert cli("query groups.zarr --group NA --cdf 3").out == "NA\tP(die ≤ 3) = 0.5\n"
+    assert cli("query groups.zarr --group NA --cdf 3").out == "NA\tP(die ≤ 3) = 0.5  (95%: 0.442 to 0.558)\n"
     for line in ("show groups.zarr", "query groups.zarr --cdf 3"):
         assert r"[red]a[/] :smile: \x1b[2J" in cli(line).out
 

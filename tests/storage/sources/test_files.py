@@ -156,7 +156,7 @@ def test_s3(read, save, monkeypatch):
     server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     try:
-        monkeypatch.setenv("AWS_EC2_METAdata_DISABLED", "true")
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         options = {
             "key": "x",
             "secret": "x",

@@ -1,0 +1,1 @@
+"""What the counts can vouch for: intervals, lower bounds on distances, and where mass moved."""

@@ -1,0 +1,69 @@
+"""Estimates against rows that they were not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.candidates.sample import Verdict
+from scheffe.estimators.candidates.selection import Scoreboard
+from scheffe.estimators.candidates.strata import stratified
+from scheffe.estimators.cells import regrid
+from scheffe.estimators.counting.tally import Counts, Tally, split
+from scheffe.estimators.density import Density
+
+
+def hold_out(tally: Tally) -> tuple[Tally, Tally]:
+    """The tallies of three folds and of the fourth. A group too small to split is whole in both."""
+    weights = tally.folds.sum(axis=1)
+    last = np.divide(tally.folds[:, -1], weights, out=np.zeros_like(weights), where=weights > 0)
+    cells = tuple(range(1, last.ndim))
+    split_up = ((last > 0).any(cells, keepdims=True)) & ((last < 1) & (weights > 0)).any(cells, keepdims=True)
+    parts = []
+    for share in (1 - last, last):
+        share = np.where(split_up, share, 1.0)
+        rows = np.where(share * weights > 0, np.maximum(np.round(share * tally.rows), 1), 0)
+        sums = [rows] if tally.squares is None else [rows, share * weights, share * tally.squares]
+        counts, folds, squares = split(np.array(sums), tally.seed)
+        parts.append(replace(tally, rows=counts, folds=folds, squares=squares))
+    return parts[0], parts[1]
+
+
+def scheffe_scores(densities: Sequence[Density], held_out: Counts) -> list[float]:
+    """Each density's minimum-distance score, against rows whose rounding is undone as the densities' is."""
+    unsmoothed = stratified(
+        held_out,
+        lambda sample, quick: Verdict(sample.mass, ""),
+        False,
+        dict.fromkeys(range(1, 7), 5000),
+        False,
+    )
+    target, board = unsmoothed.density, Scoreboard()
+    for density in densities:
+        mass = regrid(density.smooth, density.axes, target.axes, density.sloped)
+        board.add(np.append(mass - target.smooth, 1 - mass.sum()))
+    return board.scores
+
+
+def log_score(density: Density, axes: tuple[Axis, ...], shares: Floats) -> tuple[float | None, float]:
+    """The mean log density of the rows inside the support, and the share of the rows outside it.
+
+    The rows are counted on cells that cover the density's. A row on an atom scores the log of its mass.
+    """
+    covered = density.on(axes)
+    logs = np.log(np.maximum(covered.smooth, 1e-300))
+    inside = covered.smooth > 0
+    for j, axis in enumerate(axes):
+        widths = np.moveaxis(
+            np.broadcast_to(np.where(axis.wide, axis.widths, 1), np.moveaxis(logs, j, -1).shape), -1, j
+        )
+        logs = logs - np.log(widths)
+        # A rounded value has the density of the cell beside it.
+        rounded = np.flatnonzero(~axis.wide & ~axis.atom)
+        for array in (logs, inside):
+            line = np.moveaxis(array, j, 0)
+            line[rounded] = np.maximum(line[rounded - 1], line[rounded + 1])
+    within = shares[inside].sum()
+    return float(shares[inside] @ logs[inside] / within) if within else None, float(shares[~inside].sum())

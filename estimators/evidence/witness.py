@@ -1,0 +1,73 @@
+"""A lower confidence bound on the L1 distance between two laws, which assumes nothing of either.
+
+L1 is twice the greatest difference in probability over all sets (Scheffé 1947). Half the folds choose a set,
+the other half count it, and then they swap. By Hoeffding's inequality the two counted differences add up to
+no more than L1 + √(2v·log(1/risk)), with v the greater of their 1/n + 1/m.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.cells import regrid
+
+
+@dataclass(frozen=True)
+class Side:
+    axes: tuple[Axis, ...]
+    folds: Floats
+    """Of shape (4, cells...)."""
+    rows: float
+    """The effective number. It is infinite for a law, whose folds are all its exact masses."""
+
+    def part(self, folds: list[int]) -> tuple[Floats, float]:
+        """Some folds' masses, and one over their rows."""
+        mass = self.folds[folds].sum(axis=0)
+        total = max(mass.sum(), 1e-300)
+        return mass / total, float(min(self.folds.sum() / total / self.rows, 1e9))
+
+
+def lower_bound(first: Side, second: Side, risk: float = 0.05) -> float:
+    gaps, variances = [], []
+    for choosing, counting in (([0, 1], [2, 3]), ([2, 3], [0, 1])):
+        gaps.append(_gap(first, second, _witness(first, second, choosing), counting))
+        variances.append(first.part(counting)[1] + second.part(counting)[1])
+    return float(max(sum(gaps) - np.sqrt(2 * np.log(1 / risk) * max(variances)), 0.0))
+
+
+def _gap(first: Side, second: Side, chosen: Flags, folds: list[int]) -> float:
+    """The first's share of a set of its own cells, less the second's share of all its cells that meet it."""
+    met = chosen
+    for j, (old, new) in enumerate(zip(first.axes, second.axes, strict=True)):
+        passed = np.cumulative_sum(met, axis=j, include_initial=True, dtype=np.int32)
+        start = np.clip(np.searchsorted(old.starts, new.starts[:-1], "right") - 1, 0, len(old))
+        end = np.clip(np.searchsorted(old.starts, new.starts[1:], "left"), 0, len(old))
+        met = passed.take(end, j) > passed.take(start, j)
+    return float(first.part(folds)[0][chosen].sum() - second.part(folds)[0][met].sum())
+
+
+def _witness(first: Side, second: Side, folds: list[int]) -> Flags:
+    """Where the smoothed difference is positive on two folds. Each chooses the smoothing for the other."""
+
+    def positive(own: list[int], widths: list[int]) -> list[Flags]:
+        (mine, v), (theirs, w) = first.part(own), second.part(own)
+        theirs = regrid(theirs, second.axes, first.axes)
+        difference = mine - theirs
+        # A cell that differs plainly on its own, as an atom may, must not be smeared over its neighbours.
+        plain = difference**2 > 16 * (v + w) * np.maximum(np.maximum(mine, theirs), v + w)
+        rest = np.where(plain, 0, difference)
+        smoothed = (
+            uniform_filter(uniform_filter(rest, width, mode="constant"), width, mode="constant")
+            for width in widths
+        )
+        return [np.where(plain, difference, each) > 1e-15 for each in smoothed]
+
+    widths = [1, *(2**power + 1 for power in range(1, max(first.folds.shape[1:]).bit_length() - 1))]
+    scores = [
+        [_gap(first, second, chosen, [other]) for chosen in positive([own], widths)]
+        for own, other in (folds, folds[::-1])
+    ]
+    return positive(folds, [widths[int(np.argmax(np.sum(scores, axis=0)))]])[0]

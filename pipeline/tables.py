@@ -1,0 +1,29 @@
+"""Tables of text for people, which the terminal, notebooks and flow artifacts each lay out."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    """Empty for a list of names and values."""
+    rows: Sequence[Sequence[str]]
+
+
+def markdown(tables: Iterable[Table]) -> str:
+    """Every punctuation mark is escaped, so that users' text cannot become a link, a picture or a tag."""
+
+    def text(cell: str) -> str:
+        return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(cell.split()))
+
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    blocks = []
+    for title, header, rows in tables:
+        blocks += [f"**{text(title)}**"] * bool(title)
+        head = [line(map(text, header or [""] * len(rows[0]))), line(["---"] * len(rows[0]))]
+        blocks.append("\n".join([*head, *(line(map(text, row)) for row in rows)]))
+    return "\n\n".join(blocks)
