@@ -37,7 +37,7 @@ def slopes(study):
     for d in (1, 2, 3):
         for methods, last in [([BIRGE, KERNEL], 8)] if d < 3 else [([BIRGE], 8), ([KERNEL], 6)]:
             rows = [10**power for power in range(4, last + 1, (last - 4) // 2)]
-            result = study(f"slope-{d}-{last}", _law("exponential", d), methods, rows, repeats=2)
+            result = study(f"slope-{d}-{last}", _law("exponential", d), methods, rows, repeats=1)
             for (law, method), rate in result.rate.to_series().items():
                 line(law, method, rate, -1 / (d + 2))
 

@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 from prefect import flow
-from prefect.artifacts import create_markdown_artifact
 
-from scheffe.flows.fitting import stage
+from scheffe.flows import server
+from scheffe.flows.steps import leave_artifact, literal, stage
 from scheffe.pipeline import cluster
-from scheffe.pipeline.report import markdown
 from scheffe.pipeline.studies import records
 from scheffe.pipeline.studies.running import run_cases
 from scheffe.pipeline.studies.settings import read_study
@@ -23,7 +22,7 @@ def run_study(path: str) -> Risks:
     risks = stage("cases", lambda: run_cases(study), study.scheduler)
     stage("store", lambda: records.write(risks, str(study.output)))
     stage("plot", lambda: save_plot(risks, str(study.plot)))
-    create_markdown_artifact(markdown(tables(risks)), key="scheffe-study")
+    leave_artifact("scheffe-study", tables(risks))
     return risks
 
 
@@ -32,5 +31,6 @@ def study_here(path: str | os.PathLike[str]) -> Risks:
     study = read_study(path)
     with cluster.connected(study.scheduler):
         check_outputs(study)
-    named = run_study.with_options(flow_run_name=study.name.replace("{", "{{").replace("}", "}}"))
+    server.start_if_needed()
+    named = run_study.with_options(flow_run_name=literal(study.name))
     return named(str(Path(path).resolve()))
