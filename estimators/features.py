@@ -25,8 +25,7 @@ def modes(density: Density, noise: Floats | None, rows: float) -> Floats:
     """The smooth part's peaks, the highest first, of shape (peaks, columns).
 
     A peak counts if every way to a higher one dips by two standard errors and by 5%, and if five rows or
-    more lie around it above that dip. If the cells' noise is not known, the rows in excess of some dip must
-    be three standard errors of all the rows there.
+    more lie around it above that dip. If the cells' noise is not known, it must be crowded above some dip.
     """
     from scipy import ndimage
 
@@ -49,15 +48,23 @@ def modes(density: Density, noise: Floats | None, rows: float) -> Floats:
             own = islands == islands.take(top)
             if own.take(higher).any():
                 return False
-            if (around := held[own].sum()) >= 5 and (
-                noise is not None or held[own] @ (1 - level / heights[own]) >= 3 * np.sqrt(around)
-            ):
+            if held[own].sum() >= 5 and (noise is not None or _crowded(part, own, held.sum())):
                 return True
         return False
 
     found = [top for rank, top in enumerate(tops) if not rank or stands_out(top, tops[:rank])]
     at = np.unravel_index(found, heights.shape)
     return np.column_stack([axis.centres[index] for axis, index in zip(part.axes, at, strict=True)])
+
+
+def _crowded(density: Density, island: Flags, rows: float) -> bool:
+    """Whether the box around some cells has more rows than each equal box beside it, by three standard
+    errors."""
+    spans = list(zip(density.axes, np.nonzero(island), strict=True))
+    lower, upper = np.array([(axis.lower[at.min()], axis.upper[at.max()]) for axis, at in spans]).T
+    own, steps = density.probability(lower, upper), np.diag(upper - lower)
+    beside = max(density.probability(lower + step, upper + step) for step in (*steps, *-steps))
+    return bool((own - beside) * rows >= 3 * np.sqrt((own + beside) * rows))
 
 
 def _islands(land: Flags, periodic: Sequence[int]) -> Ints:
@@ -106,7 +113,7 @@ def densest(density: Density, share: float) -> tuple[Density, Flags, float]:
 def _trimmed(density: Density, inside: Flags, flat: int, spare: float) -> tuple[Density, Flags]:
     """A set without a spare share of one cell, cut along the last axis on the side away from the set."""
     (*line, cell), axis = np.unravel_index(flat, inside.shape), density.axes[-1]
-    upward = bool(inside[(*line, slice(cell + 1, cell + 2))].any())
+    upward = bool(inside[tuple(line)][cell + 1 : cell + 2].any())
     edge = axis.lower[cell] + axis.widths[cell] * (spare if upward else 1 - spare)
     if spare < 1e-9 or min(edge - axis.lower[cell], axis.upper[cell] - edge) < resolution(edge):
         return density, inside

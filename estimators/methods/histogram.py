@@ -89,7 +89,7 @@ def refuse_too_many(bins: Sequence[int], groups: int, setting: str) -> None:
 
 def most_bins(start: float, end: float) -> float:
     """The even bins that floats can tell apart."""
-    return max(np.floor((end - start) / resolution(np.array(max(-start, end)))), 1.0)
+    return max(float((end - start) // resolution(np.array(max(-start, end)))), 1.0)
 
 
 def even_axis(start: float, end: float, bins: int) -> Axis:

@@ -16,6 +16,7 @@ from scheffe.estimators.methods.histogram import even_axis, most_bins
 from scheffe.estimators.methods.task import Draft, Task, only_atoms, with_atoms
 
 _MOST_CELLS = 5000
+_QUICK_CELLS = 1000
 _SEARCH_CELLS = 400
 
 
@@ -35,7 +36,7 @@ def _draft(task: Task, counts: Counts) -> Draft:
     ranking: Ranking = ()
     if (slope := task.options.get("slope")) is None:
         slope, ranking = _choose(sample, start, end, unit, task.quick)
-    axis = _cover(start, end, slope * unit, sample.rows, _MOST_CELLS)
+    axis = _cover(start, end, slope * unit, sample.rows, _QUICK_CELLS if task.quick else _MOST_CELLS)
     mass = nearest(regrid(sample.mass, [Axis.of(edges)], [axis], sloped=True), slope * unit)
     words = f"Lipschitz density of slope {slope:.4g} on {counted(len(axis), 'cell')}"
     return Draft(
@@ -77,7 +78,7 @@ def _choose(sample: Sample, start: float, end: float, unit: float, quick: bool) 
     cells, contest, tried = [Axis.of(sample.edges[0])], Contest(sample), {}
     typical = ((end - start) / np.ptp(sample.quantile(0, [0.2, 0.8]))) ** 2
     for constant in typical * 2.0 ** np.arange(-4, 6, 2 if quick else 1):
-        axis = _cover(start, end, constant, sample.rows, _SEARCH_CELLS)
+        axis = _cover(start, end, constant, sample.rows, _SEARCH_CELLS // (2 if quick else 1))
 
         def fit(stack: Floats, rows: float, axis: Axis = axis, constant: float = constant) -> Floats:
             return regrid(

@@ -3,6 +3,7 @@
 Unlike maximum likelihood, it is hardly moved by rows that the family cannot explain.
 """
 
+import warnings
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -56,7 +57,7 @@ def parametric(task: Task) -> list[Fit]:
     if names[0] == "vonmises":
         raise InputError('"vonmises" repeats along the whole line, so it is no density. Use "vonmises_line".')
     # The search crosses parameters that are not valid, or at which a cdf overflows.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         drafts = [
             _draft(task, counts, [getattr(stats, name) for name in names]) for _, counts in task.groups()
         ]
@@ -82,7 +83,10 @@ def _draft(task: Task, counts: Counts, families: list[Any]) -> Draft:
     members.sort(key=lambda member: member.cost)
     best = members[0]
     law = best.family(*best.shapes, loc=best.loc, scale=best.scale)
-    edges = np.concatenate([thinned(sample.edges[0], 512), law_edges(law, 128 if task.quick else 2048)])
+    # A family with no formula for its quantiles has SciPy search for each one.
+    searched = type(best.family)._ppf is stats.rv_continuous._ppf
+    edges = law_edges(law, 128 if task.quick or searched else 2048)
+    edges = np.concatenate([thinned(sample.edges[0], 512), edges])
     edges = distinct_edges(np.clip(edges, *bounds))
     names = [*(best.family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     values = dict(zip(names, [*best.shapes.tolist(), best.loc, best.scale], strict=True))
@@ -124,7 +128,8 @@ class _Target:
 
         def unpack(free: Floats) -> tuple[Floats, float, float]:
             loc = self.quartiles[1] + spread * free[-1] if pinned is None else pinned
-            return np.sinh(free[:count]), float(loc), float(spread * np.exp(free[count]))
+            # On the way to a limiting law a shape runs off, to where SciPy is slow or wrong.
+            return np.sinh(free[:count].clip(-12, 12)), float(loc), float(spread * np.exp(free[count]))
 
         def masses(free: Floats) -> Floats:
             shapes, loc, scale = unpack(free)

@@ -188,3 +188,9 @@ def test_groups_too_many_for_their_own_edges_say_so(monkeypatch):
     assert not scheffe.fit(table, "x", by="g", method="grenander")[0].notes
     monkeypatch.setattr("scheffe.estimators.methods.task.MOST_CELLS", 30)
     assert "shared cells" in scheffe.fit(table, "x", by="g", method="grenander")[0].notes[0]
+
+
+@pytest.mark.parametrize("family", ["rdist", "exponnorm"])
+def test_parametric_stops_short_of_a_limiting_law(family):
+    estimate = scheffe.fit(naive.z(2000), method="parametric", family=family)
+    assert scheffe.distance(estimate, stats.norm()) < 0.02
