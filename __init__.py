@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from scheffe.pipeline.api import fit as fit
     from scheffe.pipeline.api import open as open
     from scheffe.pipeline.api import refit as refit
+    from scheffe.pipeline.api import update as update
     from scheffe.pipeline.comparison import Comparison as Comparison
     from scheffe.pipeline.comparison import compare as compare
     from scheffe.pipeline.estimate import Estimate as Estimate
@@ -32,6 +33,7 @@ _HOMES = {
     "InputError": "estimators.errors",
     "fit": "pipeline.api",
     "open": "pipeline.api",
+    "update": "pipeline.api",
     "refit": "pipeline.api",
     "Comparison": "pipeline.comparison",
     "compare": "pipeline.comparison",

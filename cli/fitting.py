@@ -27,7 +27,7 @@ def fit(sources: tuple[str, ...], output: str, **settings: Any) -> None:
     from scheffe.cli.printing import print_written
     from scheffe.storage.folder import Folder
 
-    Folder(output).check()
+    Folder.at(output).check()
     with showing_progress():
         estimate = scheffe.fit(list(sources), **options.given(settings))
     estimate.save(output)
@@ -48,8 +48,28 @@ def refit(store: str, output: str, **settings: Any) -> None:
     from scheffe.cli.printing import print_written
     from scheffe.storage.folder import Folder
 
-    Folder(output).check()
+    Folder.at(output).check()
     with showing_progress():
         estimate = scheffe.refit(store, **options.given(settings))
     estimate.save(output)
     print_written(estimate.summary(), output)
+
+
+@click.command()
+@click.argument("store", metavar="OUT")
+@click.argument("sources", nargs=-1, metavar="[SOURCE...]")
+@options.scheduler
+def update(store: str, sources: tuple[str, ...], scheduler: str | None) -> None:
+    """Add the files that a store has not counted yet.
+
+    It looks again where the store was fitted from, and at any SOURCE.
+
+    \b
+    Example:
+      scheffe update latency.zarr lake/day=2024-03-02
+    """
+    from scheffe.cli.printing import print_written
+
+    with showing_progress():
+        estimate = scheffe.update(store, sources, scheduler=scheduler)
+    print_written(estimate.summary(), store)

@@ -7,9 +7,8 @@ import click
 import scheffe
 from scheffe.cli import options
 from scheffe.cli.bars import showing_progress
+from scheffe.estimators.errors import LimitPassed
 from scheffe.pipeline.settings import Reading
-
-LIMIT_PASSED = 3
 
 
 @click.command()
@@ -65,11 +64,9 @@ def compare(
     else:
         printing.print_tables(comparison_tables(comparison.summary()))
     if fail_above is not None and comparison.lower_bound > fail_above:
-        click.echo(
-            f"The distance is at least {comparison.lower_bound:.3g}, past the limit of {fail_above:g}.",
-            err=True,
+        raise LimitPassed(
+            f"The distance is at least {comparison.lower_bound:.3g}, past the limit of {fail_above:g}."
         )
-        raise SystemExit(LIMIT_PASSED)
 
 
 @click.command()

@@ -6,7 +6,7 @@ import click
 
 from scheffe import __version__
 from scheffe.cli import fitting, judging, reading, running, studying
-from scheffe.estimators.errors import InputError
+from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.pipeline.text import printable
 
 
@@ -29,9 +29,9 @@ for module in (fitting, judging, reading, running, studying):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 2 for bad arguments or input, and 1 for anything else."""
+    """Exit with 0 when done, 2 for bad arguments or input, 3 for a limit passed, and 1 for anything else."""
     try:
         commands(arguments, prog_name="scheffe")
-    except (InputError, OSError) as error:
+    except (InputError, LimitPassed, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(3 if isinstance(error, LimitPassed) else 2 if isinstance(error, InputError) else 1)

@@ -1,7 +1,6 @@
 """Results on standard output."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,17 +19,9 @@ def print_json(document: Any) -> None:
 
 
 def print_written(summary: dict[str, Any], output: str) -> None:
-    groups = f" in {len(summary['groups']):,} groups" if "groups" in summary else ""
-    skipped = "".join(f", {count:,} {why}" for why, count in summary["skipped"].items() if count)
-    used = f"{summary['rows']:,} rows used{groups}{skipped}"
-    click.echo(printable(f"Wrote {output}: {used}; L1 error about {summary['l1_error']:.2g}"))
-    if empty := summary.get("empty_groups"):
-        click.echo(f"Note: {len(empty):,} more group(s) had no usable rows. `scheffe show` lists them.")
-    for note in summary.get("notes", ()):
-        click.echo(printable(f"Note: {note}"))
-    noted = Counter(note for group in summary.get("groups", {}).values() for note in group["notes"])
-    for note, count in noted.items():
-        click.echo(printable(f"Note on {count:,} of the groups: {note}"))
+    from scheffe.pipeline.verdicts import written
+
+    click.echo("\n".join(written(summary, output)))
 
 
 def print_result(result: "Result") -> None:

@@ -1,15 +1,27 @@
 """Commands that run Prefect flows."""
 
+from datetime import date, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import click
 
 from scheffe.cli.bars import showing_progress
 
+_day = click.option(
+    "--date",
+    "day",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DAY",
+    callback=lambda context, option, value: value and value.date(),
+    help="Run as if on this day, such as 2024-03-01.",
+)
+
 
 @click.command()
 @click.argument("job", metavar="JOB.toml")
-def run(job: str) -> None:
+@_day
+def run(job: str, day: date | None) -> None:
     """Run a job file once, as a Prefect flow.
 
     With no Prefect server configured, a temporary one starts, which takes some ten seconds.
@@ -22,12 +34,48 @@ def run(job: str) -> None:
     from scheffe.pipeline.job import read_job
     from scheffe.pipeline.summary import describe
 
-    output = read_job(job).output
+    day = day or datetime.now(ZoneInfo(read_job(job).timezone)).date()
     from scheffe.flows.fitting import run_here
 
     with showing_progress():
-        result = run_here(job)
-    print_written(describe(result), output)
+        result = run_here(job, day)
+    print_written(describe(result), read_job(job, day).output)
+
+
+@click.command()
+@click.argument("jobs", nargs=-1, required=True, metavar="JOB.toml...")
+def serve(jobs: tuple[str, ...]) -> None:
+    """Register job files on a Prefect server, and run them on their schedules.
+
+    The server is the one at PREFECT_API_URL. It serves until it is stopped.
+
+    \b
+    Example:
+      scheffe serve jobs/*.toml
+    """
+    from scheffe.flows import serving
+
+    serving.serve(jobs)
+
+
+@click.command()
+@click.argument("job", metavar="JOB.toml")
+@click.option("--wait", is_flag=True, help="Follow the run, and exit with its status.")
+@_day
+def submit(job: str, wait: bool, day: date | None) -> None:
+    """Start a run of a served job, and print its link.
+
+    \b
+    Example:
+      scheffe submit jobs/latency.toml --wait
+    """
+    from scheffe.flows import serving
+    from scheffe.pipeline.text import printable
+
+    started, link = serving.submit(job, day)
+    click.echo(link)
+    if wait:
+        serving.follow(started, lambda line: click.echo(printable(line), err=True))
 
 
 @click.command()

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The arguments or the data cannot be used. The message names the cause and the fix."""
 
 
+class LimitPassed(Exception):
+    """A distance or a ratio is past the limit that the user set."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a wrong one, or lists them if none is near.
 

@@ -113,7 +113,7 @@ def parse_law(text: str) -> Any:
 
     from scheffe.estimators import laws
 
-    named = {**laws.DECREASING, **laws.BIVARIATE, **laws.MARRON_WAND, **laws.BERLINET_DEVROYE}
+    named = laws.LAWS
     if text in named:
         return named[text]
     families = [

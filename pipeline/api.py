@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from scheffe.estimators.errors import InputError
 from scheffe.pipeline.estimate import present
 from scheffe.pipeline.settings import Settings, checked
 
@@ -30,9 +31,25 @@ def fit(
 
     chosen = checked(Settings, {"columns": columns, "method": method, **settings})
     with cluster.connected(scheduler):
-        rows = stages.open_rows(source, chosen)
-        tally = stages.tally(rows, stages.survey(rows, chosen), chosen)
-        return present(stages.estimate(rows, tally, chosen))
+        return present(stages.fit(source, chosen))
+
+
+def update(path: str | os.PathLike[str], source: Any = (), *, scheduler: str | None = None) -> Any:
+    """Add to a store the files that it has not counted yet, from its own source and from any given.
+
+    If a file changed or went, or the grid no longer suits the rows, all are counted again, and the result's
+    `summary()["update"]` says why.
+    """
+    from scheffe.pipeline import cluster
+    from scheffe.pipeline.runs import update_store
+
+    more = source if isinstance(source, list | tuple) else [source]
+    if not all(isinstance(each, str | os.PathLike) for each in more):
+        raise InputError(
+            "`update` takes paths, folders, globs or URLs, so that it can tell what it has counted."
+        )
+    with cluster.connected(scheduler):
+        return present(update_store(path, [os.fspath(each) for each in more]))
 
 
 def refit(estimate: Any, method: str = "auto", **settings: Any) -> Any:

@@ -109,7 +109,8 @@ def _ask(client: "Client", question: Callable[[], Any]) -> Any:
 
 
 def _threads(client: "Client") -> int:
-    return int(sum(_ask(client, lambda: client.scheduler.ncores()).values()))
+    scheduler: Any = client.scheduler
+    return int(sum(_ask(client, lambda: scheduler.ncores()).values()))
 
 
 def threads_of(client: "Client") -> int:

@@ -24,7 +24,16 @@ def groups(result: Result, labels: Sequence[Label]) -> Result:
     skipped = {label: result.skipped[label] for label in labels}
     methods = {name: groups(replace(each, tally=None), labels) for name, each in result.methods.items()}
     methods = {name: replace(each, tally=tally) for name, each in methods.items()}
-    return replace(result, fits=fits, skipped=skipped, tally=tally, methods=methods, findings={})
+    return replace(
+        result,
+        fits=fits,
+        skipped=skipped,
+        tally=tally,
+        methods=methods,
+        findings={},
+        sources=(),
+        baseline=None,
+    )
 
 
 def group(result: Result, label: Label) -> Result:

@@ -1,5 +1,6 @@
 """The one Dask driver that runs every reduction over a source."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -65,19 +66,20 @@ def reduce(reduction: Reduction[Summary], source: Source, stage: str) -> Summary
 def _on_cluster(
     reduction: Reduction[Summary], source: Source, client: "Client", report: Callable[[int, int], None]
 ) -> Any:
-    from distributed import as_completed
-
     threads = cluster.threads_of(client)
     # More tasks lose less when a worker dies, and show finer progress.
     lanes = _lanes(reduction, source, threads * min(max(len(source.partitions) // (16 * threads), 4), 32))
     # Futures for the lanes themselves would pin every summary in memory.
-    result, *marks = client.compute([_tree(reduction, lanes), *(delayed(_mark)(lane) for lane in lanes)])
+    with warnings.catch_warnings():
+        # The descriptions of many files are what the graph is for, and no cause for alarm.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        futures = client.compute([_tree(reduction, lanes), *(delayed(_mark)(lane) for lane in lanes)])
     try:
-        for done, _ in enumerate(as_completed(marks, with_results=True, loop=client.loop), 1):
-            report(done, len(marks))
-        return result.result()
+        cluster.watch(client, futures, report)
+        return futures[0].result()
     finally:
-        client.cancel([result, *marks])
+        for future in futures:
+            future.release()
 
 
 def _lanes(

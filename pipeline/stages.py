@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scheffe.estimators.chunk import Label
 from scheffe.estimators.column import Column
-from scheffe.estimators.counting.grid import lay_grid
-from scheffe.estimators.counting.reduction import changed_source
+from scheffe.estimators.counting.grid import Grid, lay_grid
+from scheffe.estimators.counting.reduction import Screen, changed_source
 from scheffe.estimators.counting.survey import Survey, Surveying
-from scheffe.estimators.counting.tally import Tally, by_reason, split
+from scheffe.estimators.counting.tally import Tally, by_reason, in_order, split
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.methods.catalogue import METHODS
@@ -21,6 +22,29 @@ from scheffe.pipeline.passes import reduce
 from scheffe.pipeline.settings import Choice, Reading, Settings, checked
 from scheffe.storage.result import Result
 from scheffe.storage.sources import Request, Source, open_source
+
+T = TypeVar("T")
+
+
+class Step(Protocol):
+    """Runs a named step of the work. A flow makes each a task."""
+
+    def __call__(self, name: str, work: Callable[[], T]) -> T: ...
+
+
+def at_once(name: str, work: Callable[[], T]) -> T:
+    return work()
+
+
+class NoRows(InputError):
+    """No row of the source is usable."""
+
+
+def fit(source: object, settings: Settings, step: Step = at_once) -> Result:
+    """All the stages in a row."""
+    rows = step("list", lambda: open_rows(source, settings))
+    found = step("survey", lambda: survey(rows, settings))
+    return estimate(rows, step("tally", lambda: tally(rows, found, settings)), settings, step)
 
 
 def open_rows(source: object, reading: Reading) -> Source:
@@ -55,26 +79,50 @@ def survey(source: Source, settings: Settings) -> Survey:
             "no row passes the filter" if settings.where else "the source is empty"
         )
         names = " and ".join(f'"{column.name}"' for column in source.columns)
-        raise InputError(f"There are no usable rows of {names}: {cause}.")
+        raise NoRows(f"There are no usable rows of {names}: {cause}.")
     return found
 
 
 def tally(source: Source, found: Survey, settings: Settings) -> Tally:
     """The second pass."""
+    screen = screen_of(source.columns, settings)
+    return count(
+        source,
+        found,
+        lay_grid(found, screen),
+        screen,
+        in_order(found.places),
+        found.heaviest or 1.0,
+        settings.seed,
+    )
+
+
+def count(
+    source: Source,
+    found: Survey,
+    grid: Grid,
+    screen: Screen,
+    labels: tuple[Label, ...],
+    heaviest: float,
+    seed: int,
+) -> Tally:
+    """The tally of surveyed rows on a given grid, for groups that include theirs."""
     from scheffe.estimators.counting.counter import Counting
 
-    screen = screen_of(source.columns, settings)
-    grid = lay_grid(found, screen)
-    labels = tuple(sorted(found.places, key=lambda label: (label is None, isinstance(label, str), label)))
-    order = [found.places[label] for label in labels]
-    heaviest = found.heaviest or 1.0
+    order = [found.place(label) for label in labels]
     sums = reduce(Counting(screen, grid.axes, labels, heaviest), source, "tally")
     if not np.array_equal(sums[0].reshape(len(labels), -1).sum(axis=1), found.rows[order]):
         raise changed_source()
     extremes = found.least[order] + 0.0, found.greatest[order] + 0.0
-    skipped = found.skipped[order].astype(np.int64)
     return Tally(
-        grid, screen, labels, *split(sums, settings.seed), heaviest, *extremes, skipped, settings.seed
+        grid,
+        screen,
+        labels,
+        *split(sums, seed),
+        heaviest,
+        *extremes,
+        found.skipped[order].astype(np.int64),
+        seed,
     )
 
 
@@ -82,16 +130,25 @@ def estimate(
     source: Source,
     counted: Tally,
     settings: Settings,
-    step: Callable[[str, Callable[[], Result]], Result] = lambda name, work: work(),
+    step: Step = at_once,
+    rescan: bool = True,
 ) -> Result:
-    """Run each method, and rank them if there are several. `step` runs each of those steps, by name."""
+    """Run each method, and rank them if there are several. Without `rescan`, they have only the tally."""
     references: dict[int, Fit] = {}
     skipped = {label: by_reason(counted.skipped[g]) for g, label in enumerate(counted.labels)}
 
     def one(method: str) -> Result:
-        fits = run_method(source.columns, counted, settings, method, source, references)
+        fits = run_method(source.columns, counted, settings, method, source if rescan else None, references)
         return Result(
-            source.columns, settings.by, method, fits, skipped, settings.recorded(), source.files, counted
+            source.columns,
+            settings.by,
+            method,
+            fits,
+            skipped,
+            settings.recorded(),
+            source.files,
+            counted,
+            sources=source.locations,
         )
 
     results = {method: step(method, partial(one, method)) for method in settings.wanted}
@@ -135,6 +192,7 @@ def refit(result: Result, choice: Choice) -> Result:
         settings.recorded(),
         result.files,
         tally,
+        sources=result.sources,
     )
 
 

@@ -1,11 +1,13 @@
 """Rankings, evaluations and comparisons as tables."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from scheffe.pipeline.tables import Table
+from scheffe.pipeline.text import printable
 from scheffe.storage.result import Result
 
 _EVALUATED = {
@@ -17,8 +19,50 @@ _EVALUATED = {
 }
 
 
+def written(summary: dict[str, Any], output: str) -> list[str]:
+    """A few lines on a result that was just stored."""
+    groups = f" in {len(summary['groups']):,} groups" if "groups" in summary else ""
+    skipped = "".join(f", {count:,} {why}" for why, count in summary["skipped"].items() if count)
+    verb = "Kept" if summary.get("update") == {"new_files": 0, "recount": None} else "Wrote"
+    lines = [
+        f"{verb} {output}: {summary['rows']:,} rows used{groups}{skipped}; L1 error about "
+        f"{summary['l1_error']:.2g}"
+    ]
+    lines += [f"{name.capitalize()}: {words}." for name, words in _run_facts(summary)]
+    if empty := summary.get("empty_groups"):
+        lines.append(f"Note: {len(empty):,} more group(s) had no usable rows. `scheffe show` lists them.")
+    lines += [f"Note: {note}" for note in summary.get("notes", ())]
+    noted = Counter(note for group in summary.get("groups", {}).values() for note in group["notes"])
+    lines += [f"Note on {count:,} of the groups: {note}" for note, count in noted.items()]
+    return [printable(line) for line in lines]
+
+
+def _run_facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if update := found.get("update"):
+        added = (
+            f"added {update['new_files']:,} new file(s)" if update["new_files"] else "there are no new files"
+        )
+        yield (
+            "update",
+            f"counted every file again, because {update['recount']}" if update["recount"] else added,
+        )
+    if drift := found.get("drift"):
+        if drift["baseline"] is None:
+            yield "drift", "passed, with nothing to compare"
+        else:
+            yield (
+                "drift",
+                f"{'FAILED' if drift['failed'] else 'passed'} against {drift['baseline']}"
+                + "".join(f"; {each}" for each in drift["reasons"]),
+            )
+
+
 def findings(result: Result) -> Iterator[Table]:
-    """How the methods did, against each other and in the job's evaluation."""
+    """How the methods did, against each other and in the job's evaluation, and how the run drifted."""
+    if facts := list(_run_facts(result.findings)):
+        yield Table("The last run", (), facts)
+    if result.findings.get("drift", {}).get("baseline"):
+        yield from comparison_tables(result.findings["drift"])
     scores, judged = result.findings.get("scores", {}), result.findings.get("evaluation", {})
     rows = []
     for name in scores or judged:

@@ -1,20 +1,20 @@
-"""A folder of files that is replaced whole or not at all."""
+"""A store's files, which are replaced whole or not at all."""
 
-import ctypes
-import fcntl
 import json
 import os
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from scheffe.estimators.errors import InputError
+from scheffe.storage.locations import redact
 
 INDEX = ".zmetadata"
-_METADATA = (".zgroup", ".zarray", ".zattrs")
+METADATA = (".zgroup", ".zarray", ".zattrs")
+ANY = "any version"
 _LITTER = {".DS_Store", "Thumbs.db"}
 
 
@@ -25,102 +25,66 @@ class Incomplete(InputError):
         )
 
 
-class Folder:
-    def __init__(self, path: object) -> None:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise InputError(f"A store's place is a path, not {path!r}.")
-        self._name = os.fspath(path)
-        if "://" in self._name:
-            raise InputError("A store's place is a local path, not a URL.")
-        self._path = Path(path).expanduser().resolve()
+class Superseded(Exception):
+    """Another writer replaced the store after this one had read it."""
+
+
+class Folder(ABC):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @staticmethod
+    def at(path: object) -> "Folder":
+        """The folder at a local path, or at a URL of an object store."""
+        from scheffe.storage.bucket import Bucket
+        from scheffe.storage.local import LocalFolder
+
+        if not isinstance(path, str | os.PathLike) or not (name := os.fspath(path)):
+            raise InputError(f"A store's place is a path or a URL, not {path!r}.")
+        if redact(name) != name:
+            raise InputError(
+                f"Credentials come from the environment, and never from a URL. Use {redact(name)}."
+            )
+        name = name.removeprefix("file://")
+        return Bucket(name) if "://" in name else LocalFolder(name)
 
     def __str__(self) -> str:
         return self._name
 
-    def _beside(self, purpose: str) -> Path:
-        return self._path.with_name(f".{self._path.name}.scheffe-{purpose}")
+    @abstractmethod
+    def version(self) -> str | None:
+        """Text that changes with each replace, or `None` if there is no store."""
 
+    @abstractmethod
     def reader(self) -> Callable[[str], bytes]:
-        # Where folders cannot be swapped in one step, a writer may have died between its two renames.
-        root = self._path if self._path.exists() else self._beside("old")
-        if not root.exists():
-            raise InputError(f"There is no store at {self}.")
-        if not (root / ".zgroup").exists() and not (root / INDEX).exists():
-            raise InputError(f"{self} is not a scheffe store.")
+        """A function that gives a file of the store."""
 
-        def read(key: str) -> bytes:
-            try:
-                return (root / key).read_bytes()
-            except FileNotFoundError:
-                raise Incomplete(self, f"{key} is missing") from None
-
-        return read
-
+    @abstractmethod
     def check(self) -> None:
         """Refuse a place that holds anything but an earlier result, or that cannot be written."""
-        path = self._path
-        if path.exists():
-            own = self._own_keys()
-            held = (each for each in path.rglob("*") if each.is_symlink() or not each.is_dir())
-            keys = (each.relative_to(path).as_posix() for each in held if each.name not in _LITTER)
-            if (foreign := next((key for key in keys if key not in own), None)) or not path.is_dir():
-                what = f"holds {foreign}, which is no part of" if foreign else "is a file, not"
+
+    @abstractmethod
+    def replace(self, files: dict[str, bytes], expected: str | None = ANY) -> None:
+        """Put the files in place of the store, if it is of the expected version. Else raise `Superseded`."""
+
+    @abstractmethod
+    def tidy(self) -> None:
+        """Finish or remove whatever a killed writer left."""
+
+    def _refuse_foreign(self, keys: Iterable[str], own: set[str]) -> None:
+        for key in keys:
+            if key not in own and PurePosixPath(key).name not in _LITTER:
                 raise InputError(
-                    f"{self} {what} a scheffe result, so it is left alone. Choose another output."
+                    f"{self} holds {key}, which is no part of a scheffe result, so it is left alone. "
+                    "Choose another output."
                 )
-        parent = next(each for each in path.parents if each.exists())
-        if not parent.is_dir() or not os.access(parent, os.W_OK):
-            raise InputError(f"Cannot write {self}: {parent} is not a folder that you may write in.")
-
-    def _own_keys(self) -> set[str]:
-        """The files that scheffe wrote. Two of them list the chunks, in case one is lost."""
-        for name, way in ((INDEX, ["metadata", "state/.zattrs"]), ("state/.zattrs", [])):
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                chunks = reduce(getitem, [*way, "checksums"], json.loads((self._path / name).read_bytes()))
-                folders = {folder for key in chunks for folder in PurePosixPath(key).parents}
-                return {INDEX, *chunks, *(str(folder / each) for folder in folders for each in _METADATA)}
-        return set()
-
-    def replace(self, files: dict[str, bytes]) -> None:
-        """Write the files beside the folder, and swap them in. Whatever a killed writer left is removed."""
-        self.check()
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        new, old = self._beside("new"), self._beside("old")
-        with self.locked():
-            shutil.rmtree(new, ignore_errors=True)
-            try:
-                for key, content in files.items():
-                    (new / key).parent.mkdir(parents=True, exist_ok=True)
-                    (new / key).write_bytes(content)
-                self.check()
-                if not self._path.exists():
-                    new.rename(self._path)
-                elif not _swap(new, self._path):
-                    shutil.rmtree(old, ignore_errors=True)
-                    self._path.rename(old)
-                    new.rename(self._path)
-                shutil.rmtree(old, ignore_errors=True)
-            finally:
-                shutil.rmtree(new, ignore_errors=True)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Wait for any other writer. The system frees the lock of one that dies."""
-        lock = self._beside("lock")
-        while True:
-            with lock.open("a") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
-                # The last holder removes the file, and a lock on a removed file keeps nobody out.
-                if os.fstat(file.fileno()).st_nlink:
-                    try:
-                        yield
-                    finally:
-                        lock.unlink(missing_ok=True)
-                    return
 
 
-def _swap(first: Path, second: Path) -> bool:
-    """Exchange two folders in one step, if the system can: Linux's renameat2 with RENAME_EXCHANGE."""
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    here, exchange = -100, 2
-    return rename is not None and rename(here, bytes(first), here, bytes(second), exchange) == 0
+def own_keys(read: Callable[[str], bytes]) -> set[str]:
+    """The files that scheffe wrote. Two of them list the chunks, in case one is lost."""
+    for name, way in ((INDEX, ["metadata", "state/.zattrs"]), ("state/.zattrs", [])):
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            chunks = reduce(getitem, [*way, "checksums"], json.loads(read(name)))
+            folders = {folder for key in chunks for folder in PurePosixPath(key).parents}
+            return {INDEX, *chunks, *(str(folder / each) for folder in folders for each in METADATA)}
+    return set()

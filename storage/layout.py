@@ -114,6 +114,7 @@ def attributes(result: Result) -> dict[str, Any]:
         "method": result.method,
         "chosen": result.fits[None].chosen if result.by is None else "see the variable `chosen`",
         "settings": result.settings,
+        "sources": list(result.sources),
         "files": [asdict(file) for file in result.files],
         **({"methods": list(result.methods)} if result.methods else {}),
         **({"findings": result.findings} if result.findings else {}),

@@ -2,6 +2,7 @@
 
 import os
 import re
+from glob import escape, has_magic
 from pathlib import Path
 
 from fsspec import AbstractFileSystem
@@ -39,3 +40,15 @@ def locate(location: str | os.PathLike[str]) -> tuple[AbstractFileSystem, str]:
 def is_local(filesystem: AbstractFileSystem) -> bool:
     """Whether its paths are the operating system's own."""
     return type(filesystem) is LocalFileSystem
+
+
+def absolute(location: object) -> str:
+    """A path, pattern or URL that means the same from any folder, and holds no credentials."""
+    text = str(location)
+    if "://" in text:
+        return redact(text)
+    path = Path(text).expanduser()
+    # In a pattern, the current folder's own name must match only itself.
+    return os.path.normpath(
+        (escape(str(Path.cwd())) if has_magic(text) and not path.exists() else Path.cwd()) / path
+    )

@@ -30,7 +30,12 @@ class Result:
     methods: dict[str, "Result"] = field(default_factory=dict)
     """If several methods ran, each one's result, the winner first."""
     findings: dict[str, Any] = field(default_factory=dict)
-    """As JSON values: the methods' `scores` and `distances`, and their `evaluation`."""
+    """As JSON values: the methods' `scores` and `distances`, and their `evaluation`, the `drift`, the
+    last `update`, and the job's `day`."""
+    sources: tuple[str, ...] = ()
+    """The paths and patterns that the files were found by, for an update to look at again."""
+    baseline: "Result | None" = None
+    """The previous result that a job compared this one with."""
 
     def evidence(self) -> Evidence:
         """The counts behind an ungrouped result or, failing those, its own masses in their place."""

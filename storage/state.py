@@ -85,6 +85,7 @@ def unpack(record: dict[str, Any], attributes: dict[str, Any], read: Read) -> Re
         skipped={_unpack_label(label): reasons for label, reasons in record["skipped"]},
         settings=attributes["settings"],
         files=tuple(SourceFile(**file) for file in attributes["files"]),
+        sources=tuple(attributes["sources"]),
         findings=attributes.get("findings", {}),
         tally=None if record["tally"] is None else _unpack_tally(record, read),
     )

@@ -13,7 +13,7 @@ from zarr.storage import MemoryStore
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage import layout, state
-from scheffe.storage.folder import INDEX, Folder, Incomplete
+from scheffe.storage.folder import ANY, INDEX, Folder, Incomplete
 from scheffe.storage.layout import Variable
 from scheffe.storage.result import Result
 
@@ -21,15 +21,16 @@ _CHUNK_BYTES = 2**23
 _COMPRESSOR: dict[str, Any] = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
 
 
-def write_result(result: Result, path: object) -> None:
-    """Write a store, in place of an earlier one if there is one."""
+def write_result(result: Result, path: object, expected: str | None = ANY) -> None:
+    """Write a store, in place of an earlier one if there is one and it is of the expected version."""
     arrays, attributes = _contents(result, "")
     if result.methods:
         attributes["methods"] = {}
-    for name, each in result.methods.items():
-        more = _contents(replace(each, tally=None, files=()), f"methods/{name}/")
+    parts = {f"methods/{name}/": replace(each, tally=None, files=()) for name, each in result.methods.items()}
+    for prefix, part in (parts | ({"baseline/": result.baseline} if result.baseline else {})).items():
+        more = _contents(part, prefix)
         arrays, attributes = arrays | more[0], attributes | more[1]
-    Folder(path).replace(encode(arrays, attributes))
+    Folder.at(path).replace(encode(arrays, attributes), expected)
 
 
 def _contents(result: Result, prefix: str) -> tuple[dict[str, Variable], dict[str, dict[str, Any]]]:
@@ -55,12 +56,16 @@ def read_result(path: object) -> Result:
         )
 
     root = decode(path)
+    if "study" in root.attrs:
+        raise InputError(f"{path} holds a study, not an estimate. Open it with xarray.")
     result = unpacked(root)
     methods = {
         name: replace(unpacked(root[f"methods/{name}"]), tally=result.tally, files=result.files)
         for name in root.attrs.get("methods", ())
     }
-    return replace(result, methods=methods)
+    return replace(
+        result, methods=methods, baseline=unpacked(root["baseline"]) if "baseline" in root else None
+    )
 
 
 def encode(arrays: dict[str, Variable], attributes: dict[str, dict[str, Any]]) -> dict[str, bytes]:
@@ -96,7 +101,7 @@ def encode(arrays: dict[str, Variable], attributes: dict[str, dict[str, Any]]) -
 
 def decode(path: object) -> Any:
     """The root group of a store, read whole into memory and checked."""
-    folder = Folder(path)
+    folder = Folder.at(path)
     # A replace can slip in between two reads, which the checksums show. The next try sees the new store.
     for last in (False, False, True):
         try:

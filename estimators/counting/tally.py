@@ -1,7 +1,7 @@
 """The table of counts that all the statistics run on."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -185,3 +185,8 @@ def split(sums: Floats, seed: int) -> tuple[Ints, Floats, Floats | None]:
         lumps = lumps_of(own, weights[g], None if squares is None else squares[g])
         folds[g] = deal(weights[g], lumps, dealer(own, seed))
     return rows, folds, squares
+
+
+def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+    """Numbers, then text, then the null label."""
+    return tuple(sorted(labels, key=lambda label: (label is None, isinstance(label, str), label)))

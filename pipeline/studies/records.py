@@ -53,5 +53,5 @@ def journal(output: str | None) -> Iterator[Callable[[str, Outcome], object]]:
 def write(risks: Risks, output: str) -> None:
     arrays = risks.variables | {"state/keys": Variable(risks.variables["chosen"].dimensions, risks.keys, {})}
     attributes = {"format_version": FORMAT_VERSION, **risks.attributes}
-    Folder(output).replace(encode(arrays, {"": attributes, "state": {}}))
+    Folder.at(output).replace(encode(arrays, {"": attributes, "state": {}}))
     _journal_of(output).unlink(missing_ok=True)

@@ -143,7 +143,7 @@ def tables(risks: Risks) -> Iterator[Table]:
 def check_outputs(study: Study) -> None:
     """Refuse now what could not be written once the cases have run."""
     if study.output is not None:
-        Folder(study.output).check()
+        Folder.at(study.output).check()
     if study.plot is not None:
         from scheffe.pipeline.figures import FORMATS
 

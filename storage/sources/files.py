@@ -39,6 +39,10 @@ _DAMAGE = (
 )
 
 
+class Missing(InputError):
+    """A location holds no file to read."""
+
+
 @dataclass(frozen=True)
 class SourceFile:
     """A file as it was when it was listed."""
@@ -151,13 +155,13 @@ def reading(title: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if title in str(error) else f"{title}: {error}") from None
+        raise type(error)(str(error) if title in str(error) else f"{title}: {error}") from None
     except Exception as error:
         # Over HTTP, fsspec reports any failure as a missing file, with the true one as its cause.
         cause = error.__cause__ if type(error.__cause__).__module__.startswith("aiohttp") else error
         status = getattr(cause, "status", None)
         if status in (404, 410) or isinstance(cause, FileNotFoundError | NotADirectoryError):
-            raise InputError(f"No such file or folder: {title}") from None
+            raise Missing(f"No such file or folder: {title}") from None
         if (
             status in (401, 403)
             or isinstance(cause, PermissionError)

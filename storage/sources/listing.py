@@ -14,7 +14,7 @@ from fsspec import AbstractFileSystem
 from scheffe.estimators.errors import InputError
 from scheffe.storage.locations import is_local, locate, redact
 from scheffe.storage.sources.buffers import from_numpy, from_texts
-from scheffe.storage.sources.files import COMPRESSED, ZARR_ROOTS, File, identify, reading
+from scheffe.storage.sources.files import COMPRESSED, ZARR_ROOTS, File, Missing, identify, reading
 from scheffe.storage.sources.table import Batch
 
 _FORMATS = {".parquet": "Parquet", ".parq": "Parquet", ".pq": "Parquet", ".npy": "npy"}
@@ -103,7 +103,7 @@ def _expand(filesystem: AbstractFileSystem, path: str) -> Entries:
             elif not any(folder.endswith(".zarr") for folder in each[len(root) :].split("/")[:-1]):
                 entries[each] = info
     if not entries:
-        raise InputError("No file matches this pattern.")
+        raise Missing("No file matches this pattern.")
     return entries
 
 
@@ -131,7 +131,7 @@ def _folder(filesystem: AbstractFileSystem, path: str, required: bool = True) ->
         if _suffix(each) in _FORMATS or (not _suffix(each) and re.search(r"/(part|\d)[^/]*$", each))
     }
     if required and not entries:
-        raise InputError(
+        raise Missing(
             "The folder holds no Parquet, CSV or .npy files. Name others with a pattern such as *.txt."
         )
     return entries

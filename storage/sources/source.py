@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError, suggest
+from scheffe.storage.locations import absolute
 from scheffe.storage.sources.buffers import is_text
-from scheffe.storage.sources.files import File, SourceFile, reading
+from scheffe.storage.sources.files import File, Missing, SourceFile, reading
 from scheffe.storage.sources.filters import Comparison, Junction, comparisons, parse_filters
 from scheffe.storage.sources.listing import file_format, hive_keys, list_files
 from scheffe.storage.sources.matching import matches, may_match
@@ -48,6 +49,8 @@ class Source:
     files: tuple[SourceFile, ...]
     rows: int | None
     """Before any filter, if that is known without reading them."""
+    locations: tuple[str, ...] = ()
+    """The paths and patterns that it was opened by: absolute, and with no credentials."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,27 @@ def open_source(source: object, request: Request) -> Source:
     plan = Plan(columns, request.by, request.weight, where, _labels_differ(members, request.by))
     rows = [member.table.rows for member in members]
     total = sum(count or 0 for count in rows) if complete and None not in rows else None
-    return Source(columns, tuple(_partitions(members, blocks, plan, names)), files, total)
+    locations = (
+        tuple(map(absolute, source if isinstance(source, list | tuple) else [source])) if files else ()
+    )
+    return Source(columns, tuple(_partitions(members, blocks, plan, names)), files, total, locations)
+
+
+def list_source(locations: Sequence[str], known: Sequence[str]) -> tuple[list[str], tuple[SourceFile, ...]]:
+    """The locations that still exist, and their files. Only one that is already known may have gone."""
+    kept: dict[str, list[File]] = {}
+    for location in locations:
+        try:
+            kept.setdefault(absolute(location), list_files([location]))
+        except Missing:
+            if absolute(location) not in known:
+                raise
+    files = {os.path.realpath(file.path): file for each in reversed(kept.values()) for file in each}
+    if not files:
+        raise InputError(f"No file is left at {', '.join(map(absolute, locations))}.")
+    if any(file.is_zarr for file in files.values()):
+        raise InputError("A Zarr source does not show which of its rows are new. Fit it again in full.")
+    return list(kept), tuple(sorted((file.listed for file in files.values()), key=lambda file: file.path))
 
 
 def _partitions(

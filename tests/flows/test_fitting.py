@@ -32,17 +32,18 @@ def test_bad_input_is_told_once_and_not_retried(cli, caplog):
 
 
 def test_a_stage_is_retried_after_a_passing_fault(cli, monkeypatch):
-    from scheffe.flows import fitting
+    from scheffe.flows import steps
+    from scheffe.pipeline import runs
 
-    faults, write = [ConnectionResetError()], fitting.write_result
+    faults, write = [ConnectionResetError()], runs.write_result
 
     def flaky(*arguments):
         if faults:
             raise faults.pop()
         write(*arguments)
 
-    monkeypatch.setattr(fitting, "write_result", flaky)
-    monkeypatch.setattr(fitting, "_RETRY_SECONDS", [0])
+    monkeypatch.setattr(runs, "write_result", flaky)
+    monkeypatch.setattr(steps, "RETRY_SECONDS", [0])
     Path("rows.csv").write_text("x,g\n1,a\n")
     Path("job.toml").write_text(JOB)
     cli("run job.toml")

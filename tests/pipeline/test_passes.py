@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import scheffe
-from scheffe.pipeline import cluster, progress
+from scheffe.pipeline import progress
 from scheffe.storage.sources import Partition
 
 ROWS = 300_000
@@ -98,6 +98,6 @@ def test_a_cluster_gives_the_same_result(table, folder, local):
 def test_an_unreachable_scheduler(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as closed:
         port = closed.getsockname()[1]
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setitem(dask.config.config, "scheffe", {"connect-timeout": 0.2})
     with pytest.raises(scheffe.InputError, match="Cannot reach"):
         scheffe.fit([1, 2, 3], scheduler=f"tcp://127.0.0.1:{port}")
