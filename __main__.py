@@ -1,6 +1,6 @@
 """`python -m scheffe`."""
 
-from scheffe.cli.main import main
+from scheffe.cli.main import program
 
 if __name__ == "__main__":
-    main()
+    program()

@@ -1,15 +1,17 @@
 """Wall time and peak memory of whole `scheffe fit` processes, beside their peers'.
 
-    python benchmarks/speed.py --data DIR [--cases one two groups grenander]
+    python benchmarks/speed.py --data DIR [--cases one two kdepy groups grenander inputs start]
 
-`one` and `two` fit that many columns of 40 Parquet files of 10^7 rows (6 GiB), and of a tenth of them.
-`groups` fits 10^8 rows with and without `--by` a thousand groups, and `grenander` fits 10^8 rows by that
-method and by `auto`. DIR is filled on the first run.
+`one` and `two` fit that many columns of 40 Parquet files of 10^7 rows (6 GiB), and of a tenth of them. The
+next four fit 10^8 rows: beside KDEpy; with and without `--by` a thousand groups; by `grenander` and by
+`auto`; and stored in other ways. `start` times small commands. DIR is filled on the first run.
 """
 
 # A child's peak memory starts from its parent's, so this script loads only the standard library.
 import argparse
 import os
+import resource
+import shutil
 import subprocess
 import sys
 import time
@@ -20,7 +22,9 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 COLUMNS = {"one": ["x"], "two": ["x", "y"]}
-CASES = [*COLUMNS, "groups", "grenander"]
+CASES = [*COLUMNS, "kdepy", "groups", "grenander", "inputs", "start"]
+INPUTS = ["zstd", "dictionary", "float32", "nulls", "sorted", "weights", "csv"]
+MOST_MEMORY = 16 * 2**30
 PEERS = ["dask-histogram", "decode"]
 RSS_UNITS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
 
@@ -30,12 +34,16 @@ class Cost(NamedTuple):
     mebibytes: float
 
 
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+
+
 def measure(command):
     """Run one process to its end."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with TemporaryFile("w+") as log:
         start = time.perf_counter()
-        with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as child:
+        with subprocess.Popen(command, env=environment, stdout=log, stderr=log, preexec_fn=cap) as child:
             _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
         if status:
@@ -62,7 +70,7 @@ def race(title, commands, runs):
 
 def table_files(data, table):
     subprocess.run([sys.executable, HERE / "speed_data.py", table, data / table], check=True)
-    return sorted((data / table).glob("*.parquet"))
+    return sorted((data / table).glob("part-*.csv" if table == "csv" else "part-*.parquet"))
 
 
 def fit_command(files, columns, output):
@@ -101,6 +109,31 @@ def grenander_case(files, output, runs):
     race(f"y, {len(files)} files", {"grenander": [*command, "--method", "grenander"], "auto": command}, runs)
 
 
+def kdepy_case(files, output, runs):
+    commands = {"scheffe": fit_command(files, ["x"], output), "KDEpy": peer_command("KDEpy", files, ["x"])}
+    race(f"x, {len(files)} files", commands, runs)
+
+
+def inputs_case(data, output, runs):
+    plain = fit_command(table_files(data, "plain")[:10], ["x"], output)
+    for name in INPUTS:
+        files, read = table_files(data, name), ["x", "w"] if name == "weights" else ["x"]
+        command = fit_command(files, ["x"], output) + ["--weight", "w"] * (name == "weights")
+        race(name, {"scheffe": command, "plain": plain, "decode": peer_command("decode", files, read)}, runs)
+
+
+def start_case(output, runs):
+    shutil.copy(HERE.parent / "examples/flights.py", output.parent)
+    measure([sys.executable, output.with_name("flights.py")])
+    fit = fit_command([output.with_name("flights.parquet")], ["dep_delay"], output)
+    peer = {"import xarray": [sys.executable, "-c", "import xarray"]}
+    for name, command in {"--help": [fit[0], "--help"], "fit": fit, "show": [fit[0], "show", output]}.items():
+        race(name, {"scheffe": command} | peer, runs)
+    fresh = ["env", f"NUMBA_CACHE_DIR={output.with_name('numba')}", *fit]
+    first, second = measure(fresh).seconds, measure(fresh).seconds
+    print(f"\nfit with numba's cache cold {first:.2f} s, then {second:.2f} s: {first / second:.2f} times")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="where the tables are kept")
@@ -112,6 +145,12 @@ def main():
         for case in arguments.cases:
             if case == "groups":
                 groups_case(table_files(arguments.data, "groups"), output, arguments.runs)
+            elif case == "kdepy":
+                kdepy_case(table_files(arguments.data, "plain")[:10], output, arguments.runs)
+            elif case == "inputs":
+                inputs_case(arguments.data, output, arguments.runs)
+            elif case == "start":
+                start_case(output, arguments.runs)
             elif case == "grenander":
                 grenander_case(table_files(arguments.data, "plain")[:10], output, arguments.runs)
             else:

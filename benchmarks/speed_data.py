@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
+from scipy import special
 
 FILE_ROWS = 10**7
 GROUPS = 1000
@@ -25,17 +27,49 @@ def groups(rng):
     return {"x": scales[group] * rng.lognormal(size=FILE_ROWS), "group": names.take(group)}
 
 
-def write(columns, files, folder):
+def stored_as(x=lambda x: x, **options):
+    """The lognormal column, changed or stored in another way. It has weights beside it."""
+    return (
+        lambda rng: {"x": x(rng.lognormal(size=FILE_ROWS)), "w": rng.random(FILE_ROWS, dtype=np.float32)},
+        10,
+        options,
+    )
+
+
+def in_order(rng):
+    """Each file holds the next tenth of the lognormal law, sorted."""
+    return {
+        "x": np.exp(special.ndtri((rng.bit_generator.seed_seq.entropy + np.sort(rng.random(FILE_ROWS))) / 10))
+    }
+
+
+TABLES = {
+    "plain": (plain, 40, {}),
+    "groups": (groups, 10, {"use_dictionary": ["group"]}),
+    "weights": stored_as(),
+    "zstd": stored_as(compression="zstd"),
+    "dictionary": stored_as(lambda x: np.round(100 * x), use_dictionary=["x"]),
+    "float32": stored_as(lambda x: x.astype(np.float32)),
+    "nulls": stored_as(lambda x: pa.array(x, mask=np.random.default_rng(0).random(len(x)) < 0.9)),
+    "sorted": (in_order, 10, {}),
+    "csv": (lambda rng: {"x": rng.lognormal(size=FILE_ROWS).round(6)}, 10, None),
+}
+
+
+def write(columns, files, options, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for i in range(files):
-        path = folder / f"part-{i:02}.parquet"
+        path = folder / f"part-{i:02}.{'csv' if options is None else 'parquet'}"
         if not path.exists():
             # An interrupted run must not leave half a file for the next to reuse.
             partial = path.with_suffix(".partial")
             table = pa.table(columns(np.random.default_rng(i)))
-            pq.write_table(table, partial, compression="snappy", use_dictionary=["group"])
+            if options is None:
+                csv.write_csv(table, partial)
+            else:
+                pq.write_table(table, partial, **{"compression": "snappy", "use_dictionary": False} | options)
             partial.rename(path)
 
 
 if __name__ == "__main__":
-    write(*{"plain": (plain, 40), "groups": (groups, 10)}[sys.argv[1]], Path(sys.argv[2]))
+    write(*TABLES[sys.argv[1]], Path(sys.argv[2]))

@@ -31,6 +31,10 @@ def decode(files, columns):
     import pyarrow.parquet as pq
 
     def read(path):
+        if path.endswith(".csv"):
+            from pyarrow import csv
+
+            return sum(map(len, csv.open_csv(path, csv.ReadOptions(use_threads=False))))
         with pq.ParquetFile(path) as file:
             return sum(
                 len(file.read_row_group(i, columns, use_threads=False)) for i in range(file.num_row_groups)
@@ -40,9 +44,16 @@ def decode(files, columns):
         return sum(pool.map(read, files))
 
 
+def kdepy(files, columns):
+    """Load the column, and estimate it on 8,192 points with the improved Sheather–Jones bandwidth."""
+    import pyarrow.parquet as pq
+    from KDEpy import FFTKDE
+
+    values = pq.read_table(files, columns=columns).column(0).to_numpy()
+    FFTKDE(bw="ISJ").fit(values).evaluate(8192)
+    return len(values)
+
+
 if __name__ == "__main__":
-    print(
-        {"dask-histogram": dask_histogram, "decode": decode}[sys.argv[1]](
-            sys.argv[3:], sys.argv[2].split(",")
-        )
-    )
+    peer = {"dask-histogram": dask_histogram, "decode": decode, "KDEpy": kdepy}[sys.argv[1]]
+    print(peer(sys.argv[3:], sys.argv[2].split(",")))

@@ -1,5 +1,6 @@
 """The `scheffe` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import sys
 
 import click
@@ -26,6 +27,16 @@ for module in (fitting, judging, reading, running, studying):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)
+
+
+def program() -> None:
+    """The installed command. Its imports make some 300,000 objects that live to the end, and Python's
+    collector would walk them time and again, and once more at exit."""
+    gc.set_threshold(50_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

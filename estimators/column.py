@@ -104,7 +104,8 @@ class Column:
         if not self.temporal:
             return values
         known = np.where(finite, values, 0.0)
-        whole = np.floor(known)
+        # A date owns the half day on each side of it, as any whole number does.
+        whole = np.floor(known + 0.5 * (self.kind == "date"))
         if self.kind == "date":
             ticks, dtype = whole.astype(np.int64), "M8[D]"
         else:

@@ -1,6 +1,7 @@
 """The results that users hold."""
 
 import os
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +14,17 @@ from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError
 from scheffe.pipeline import derived, summary
 from scheffe.pipeline.region import Region
-from scheffe.pipeline.values import box, decoded, per_column, place, points, probabilities, scalar
+from scheffe.pipeline.values import (
+    box,
+    decoded,
+    number,
+    one_probability,
+    per_column,
+    place,
+    points,
+    probabilities,
+    scalar,
+)
 from scheffe.storage import layout
 from scheffe.storage.result import Result
 
@@ -84,6 +95,15 @@ class Stored:
         from scheffe.pipeline.figures import draw
 
         return draw([("", self.result)], ax, view=view, scale=scale)
+
+    def _repr_html_(self) -> str:
+        """The summary and the plot, for a notebook."""
+        from scheffe.pipeline.figures import draw, rendered
+        from scheffe.pipeline.report import report
+        from scheffe.pipeline.tables import html
+
+        picture = b64encode(rendered(lambda figure: draw([("", self.result)], figure))).decode()
+        return f'<img src="data:image/png;base64,{picture}" width="720" alt="the estimated density">{html(report(self.result))}'
 
     def _place(self, column: str | int) -> int:
         if isinstance(column, int) and 0 <= column < len(self.columns):
@@ -185,7 +205,7 @@ class Estimate(Stored):
         """A 95% confidence interval for a quantile, from the counts. An end is infinite if no row bounds
         it."""
         self._one_column("quantile_interval")
-        level = probabilities(p).reshape(1)
+        level = np.array([one_probability(p)])
         ends = (
             self.result.evidence().quantile(float(level[0])).holding(float(self.density.quantile(level)[0]))
         )
@@ -212,7 +232,7 @@ class Estimate(Stored):
     def conditional(self, **values: Any) -> "Estimate":
         """The estimate of the other columns where the named ones have these values."""
         columns = self.result.columns
-        at = {(j := self._place(name)): float(columns[j].encode(value)) for name, value in values.items()}
+        at = {(j := self._place(name)): number(columns[j], value) for name, value in values.items()}
         if not 0 < len(at) < len(columns):
             raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
         return Estimate(derived.conditional(self.result, at))
@@ -228,7 +248,7 @@ class Estimate(Stored):
 
     def region(self, p: float) -> Region:
         """The smallest set with probability p."""
-        return Region(self.density, self.result.columns, float(probabilities(p)))
+        return Region(self.density, self.result.columns, one_probability(p))
 
     def given(self, *conditions: str) -> "Estimate":
         """The estimate for the rows that meet conditions such as "loss > 1e5"."""

@@ -10,9 +10,11 @@ from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
 import dask
+from dask import threaded
 from dask.delayed import Delayed, delayed
 from dask.system import CPU_COUNT
 
+from scheffe import __version__
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.counting.reduction import Reduction, Summary
 from scheffe.pipeline import cluster, progress
@@ -56,7 +58,9 @@ def reduce(reduction: Reduction[Summary], source: Source, stage: str) -> Summary
 
     threads = dask.config.get("num_workers", None) or CPU_COUNT
     try:
-        summary = _tree(reduction, _lanes(reduction, source, 2 * threads, tick)).compute(scheduler="threads")
+        tree = _tree(reduction, _lanes(reduction, source, 2 * threads, tick))
+        # `compute` would import `distributed` to look for a client, which takes a sixth of a second.
+        summary = threaded.get(dict(tree.dask), tree.key)
     finally:
         stopped.set()
     report(done, done)
@@ -68,18 +72,14 @@ def _on_cluster(
 ) -> Any:
     threads = cluster.threads_of(client)
     # More tasks lose less when a worker dies, and show finer progress.
-    lanes = _lanes(reduction, source, threads * min(max(len(source.partitions) // (16 * threads), 4), 32))
+    count = threads * min(max(len(source.partitions) // (16 * threads), 4), 32)
+    lanes = _lanes(reduction, source, count, partial(cluster.check_in, __version__))
     # Futures for the lanes themselves would pin every summary in memory.
     with warnings.catch_warnings():
         # The descriptions of many files are what the graph is for, and no cause for alarm.
         warnings.filterwarnings("ignore", "Sending large graph")
         futures = client.compute([_tree(reduction, lanes), *(delayed(_mark)(lane) for lane in lanes)])
-    try:
-        cluster.watch(client, futures, report)
-        return futures[0].result()
-    finally:
-        for future in futures:
-            future.release()
+    return cluster.fetch(client, futures[0], futures[1:], report)
 
 
 def _lanes(

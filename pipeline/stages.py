@@ -12,11 +12,11 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting.grid import Grid, lay_grid
 from scheffe.estimators.counting.reduction import Screen, changed_source
 from scheffe.estimators.counting.survey import Survey, Surveying
-from scheffe.estimators.counting.tally import Tally, by_reason, in_order, split
+from scheffe.estimators.counting.tally import Tally, by_reason, in_order
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.methods.catalogue import METHODS
-from scheffe.pipeline import progress
+from scheffe.pipeline import one_pass, progress
 from scheffe.pipeline.options import options_of, screen_of
 from scheffe.pipeline.passes import reduce
 from scheffe.pipeline.settings import Choice, Reading, Settings, checked
@@ -71,8 +71,11 @@ def open_like(source: object, reading: Reading, model: Result | None) -> Source:
 
 
 def survey(source: Source, settings: Settings) -> Survey:
-    """The first pass."""
-    found = reduce(Surveying(screen_of(source.columns, settings), settings.seed), source, "survey")
+    """The first pass or, where that promises to be enough, a glimpse."""
+    surveying = Surveying(screen_of(source.columns, settings), settings.seed)
+    if settings.by is None and (glimpse := one_pass.glimpse(source, surveying)) is not None:
+        return glimpse
+    found = reduce(surveying, source, "survey")
     if not found.rows.any():
         reasons = [f"{n:,} {why}" for why, n in by_reason(found.skipped.sum(axis=0)).items() if n]
         cause = ", ".join(reasons) or (
@@ -86,6 +89,10 @@ def survey(source: Source, settings: Settings) -> Survey:
 def tally(source: Source, found: Survey, settings: Settings) -> Tally:
     """The second pass."""
     screen = screen_of(source.columns, settings)
+    if found.partial:
+        found, counted = one_pass.tally(source, found, Surveying(screen, settings.seed))
+        if counted is not None:
+            return counted
     return count(
         source,
         found,
@@ -109,21 +116,13 @@ def count(
     """The tally of surveyed rows on a given grid, for groups that include theirs."""
     from scheffe.estimators.counting.counter import Counting
 
-    order = [found.place(label) for label in labels]
     sums = reduce(Counting(screen, grid.axes, labels, heaviest), source, "tally")
-    if not np.array_equal(sums[0].reshape(len(labels), -1).sum(axis=1), found.rows[order]):
+    counted = Tally.of(sums, found, grid, screen, labels, heaviest, seed)
+    if not np.array_equal(
+        counted.rows.reshape(len(labels), -1).sum(axis=1), found.rows[[found.place(each) for each in labels]]
+    ):
         raise changed_source()
-    extremes = found.least[order] + 0.0, found.greatest[order] + 0.0
-    return Tally(
-        grid,
-        screen,
-        labels,
-        *split(sums, seed),
-        heaviest,
-        *extremes,
-        found.skipped[order].astype(np.int64),
-        seed,
-    )
+    return counted
 
 
 def estimate(

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from html import escape
 from typing import NamedTuple
+
+_LEFT = '"text-align: left"'
 
 
 class Table(NamedTuple):
@@ -27,3 +30,15 @@ def markdown(tables: Iterable[Table]) -> str:
         head = [line(map(text, header or [""] * len(rows[0]))), line(["---"] * len(rows[0]))]
         blocks.append("\n".join([*head, *(line(map(text, row)) for row in rows)]))
     return "\n\n".join(blocks)
+
+
+def html(tables: Iterable[Table]) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        # A notebook would typeset text between dollar signs, unless each stands in an element of its own.
+        texts = (escape(cell).replace("$", "<span>$</span>") for cell in cells)
+        return f"<tr>{''.join(f'<{tag} style={_LEFT}>{text}</{tag}>' for text in texts)}</tr>"
+
+    return "".join(
+        f"<table><caption>{escape(title)}</caption>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"
+        for title, header, rows in tables
+    )

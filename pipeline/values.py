@@ -53,8 +53,8 @@ def place(columns: Sequence[Column], name: str) -> int:
     return names.index(name)
 
 
-def number(column: Column, text: str) -> float:
-    if np.isnan(value := float(column.encode(text))):
+def number(column: Column, text: Any) -> float:
+    if np.ndim(text) or np.isnan(value := float(column.encode(text))):
         raise InputError(f'"{text}" is not a value of "{column.name}".')
     return value
 
@@ -97,3 +97,9 @@ def decoded(columns: Sequence[Column], at: Floats) -> np.ndarray:
 def scalar(value: Any) -> Any:
     """A NumPy number as a Python one. Times keep their NumPy type, which holds nanoseconds."""
     return value.item() if isinstance(value, np.generic) and value.dtype.kind in "fiu" else value
+
+
+def one_probability(p: Any) -> float:
+    if np.ndim(p):
+        raise InputError(f"Give one probability here, and not {p}.")
+    return float(probabilities(p))

@@ -22,6 +22,8 @@ class Sample:
     """The number of independent rows of equal weight that would be as noisy."""
     periodic: frozenset[int] = frozenset()
     """The columns whose last edge is their first again."""
+    columns: tuple[int, ...] = ()
+    """Which of the tally's columns these are, if it comes straight from one."""
 
     @cached_property
     def mass(self) -> Floats:

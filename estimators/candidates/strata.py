@@ -61,7 +61,7 @@ class Stratum:
             folds = self._unrounded(folds, k, j, own, edges)
             all_edges.append(edges)
         periodic = frozenset(k for k, j in enumerate(self.free) if counts.grid.axes[j].periodic)
-        return Sample(tuple(all_edges), folds / folds.sum(), effective, periodic)
+        return Sample(tuple(all_edges), folds / folds.sum(), effective, periodic, tuple(self.free))
 
     def placed(self, mass: Floats, sample: Sample, sloped: bool = False) -> Floats:
         """Masses on a sample's cells, moved to the tally's."""

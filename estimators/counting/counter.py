@@ -11,7 +11,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.chunk import Chunk, Label
 from scheffe.estimators.counting import loops
-from scheffe.estimators.counting.reduction import Numbering, Screen, changed_source
+from scheffe.estimators.counting.reduction import Numbering, Rows, Screen, changed_source
 
 
 class Lookup:
@@ -53,14 +53,13 @@ class Counting:
     def shape(self) -> tuple[int, ...]:
         return (len(self.labels), *(len(axis) for axis in self.axes))
 
-    def adder(self) -> tuple[Floats, Callable[[Chunk], None]]:
-        """Empty sums, and a function that adds a chunk to them."""
+    def adder(self) -> tuple[Floats, Callable[[Chunk, Rows], None]]:
+        """Empty sums, and a function that adds a chunk's usable rows to them."""
         weighted = self.screen.weight is not None and not self.screen.frequency
         sums = np.zeros((3 if weighted else 1, prod(self.shape)))
         lookups, numbering = [Lookup(axis) for axis in self.axes], Numbering(self.labels)
 
-        def add(chunk: Chunk) -> None:
-            rows = self.screen.usable(chunk)
+        def add(chunk: Chunk, rows: Rows) -> None:
             cells = numbering(chunk, rows)
             for j, axis in enumerate(self.axes):
                 if rows.least[j] < axis.lower[0] or rows.greatest[j] > axis.upper[-1]:
@@ -80,7 +79,7 @@ class Counting:
     def summarise(self, chunks: Iterable[Chunk]) -> Floats:
         sums, add = self.adder()
         for chunk in chunks:
-            add(chunk)
+            add(chunk, self.screen.usable(chunk))
         return sums
 
     def merge(self, first: Floats, second: Floats) -> Floats:

@@ -132,6 +132,9 @@ def _lay_axis(column: _Column, budget: _Budget) -> tuple[Axis, Rounding]:
         # A cell holds its lower edge, so a group's last one must end just past its greatest value.
         past = np.maximum(resolution(column.greatest), 1e-9 * (column.greatest - column.least))
         marks[-1] = (marks[-1] + past * (not column.whole))[~np.isin(column.greatest, ties.values[point])]
+    elif rounded.any() and column.whole:
+        # The counts then put no probability past the last value, though the smooth density may.
+        marks.append(np.array([column.least.min() - 0.5, column.greatest.max() + 0.5]))
     room = budget.cells - 2 * len(fixed) - len(np.unique(np.concatenate(marks)))
     edges = _quantile_edges(ties.values[~ties.atom], column.shares[~ties.atom], start, end, budget.quantiles)
     edges = _refine(edges, budget, max(room, 2))

@@ -42,7 +42,7 @@ class Summing:
         def counted() -> Iterator[Chunk]:
             for chunk in chunks:
                 if self.counts:
-                    count(chunk)
+                    count(chunk, counting.screen.usable(chunk))
                 yield chunk
 
         for g, values, weights in by_group(counted(), counting.screen, counting.labels, counting.heaviest):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.arrays import Flags, Floats, Ints
 from scheffe.estimators.chunk import Chunk, Label
 from scheffe.estimators.errors import InputError
 
@@ -35,11 +36,17 @@ class Rows:
     codes: NDArray[np.int32] | None
     least: list[float]
     greatest: list[float]
-    kept: Flags | None = None
+    kept: Ints | None = None
     """Which of the chunk's rows these are, if not all."""
 
     def __len__(self) -> int:
         return len(self.values[0])
+
+    def chosen(self, wanted: Flags) -> Chunk:
+        """Some of the rows of a source with no groups, as a chunk."""
+        return Chunk(
+            tuple(x[wanted] for x in self.values), 0, None if self.weights is None else self.weights[wanted]
+        )
 
 
 @dataclass(frozen=True)
@@ -84,11 +91,10 @@ class Screen:
             tests.append((weights > 0) & (weights <= big))
         if not tests:
             return Rows(values, weights, codes, least, greatest)
-        kept = np.logical_and.reduce(tests)
-        index = np.flatnonzero(kept)
+        index = np.flatnonzero(reduce(np.logical_and, tests))
         values = tuple(x.take(index) for x in values)
         weights = None if weights is None else weights.take(index)
-        return Rows(values, weights, None if codes is None else codes.take(index), *_extremes(values), kept)
+        return Rows(values, weights, None if codes is None else codes.take(index), *_extremes(values), index)
 
     def reasons(self, chunk: Chunk, index: NDArray[np.intp]) -> NDArray[np.intp]:
         """For some unusable rows, the places of their reasons in `REASONS`."""

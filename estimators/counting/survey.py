@@ -1,6 +1,6 @@
 """The first pass: each group's rows and extremes, and a random pilot of the usable rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -30,8 +30,11 @@ class Pilot:
     groups: Ints
     frequencies: Floats
 
-    def take(self, index: Flags) -> "Pilot":
-        return Pilot(self.values[index], self.keys[index], self.groups[index], self.frequencies[index])
+    def take(self, wanted: Flags) -> "Pilot":
+        index = np.flatnonzero(wanted)
+        return Pilot(
+            self.values.take(index, 0), self.keys[index], self.groups[index], self.frequencies[index]
+        )
 
 
 @dataclass
@@ -44,6 +47,10 @@ class Survey:
     """The greatest weight."""
     limit: float = _KEYS
     """Every row with a key up to this is in the pilot."""
+    pending: int = 0
+    """The pilot's rows that came since it was last pruned."""
+    partial: bool = False
+    """Whether it is of a glimpse of the source, and not of all of it."""
 
     def __post_init__(self) -> None:
         self.rows = np.zeros(MOST_GROUPS)
@@ -78,6 +85,10 @@ class Survey:
         pilot = Pilot(*(np.concatenate([getattr(part, name) for part in self.parts]) for name in names))
         if len(pilot.keys) > PILOT:
             self.limit = min(self.limit, float(np.partition(pilot.keys, PILOT - 1)[PILOT - 1]))
+        if len(self.places) == 1:
+            self.limits[0] = self.limit
+            pilot = pilot.take(pilot.keys <= self.limit)
+        elif len(pilot.keys) > PILOT:
             pooled = np.bincount(pilot.groups[pilot.keys <= self.limit], minlength=MOST_GROUPS)
             self.limits[pooled >= GROUP_PILOT] = self.limit
             if (small := pooled[pilot.groups] < GROUP_PILOT).any():
@@ -86,7 +97,7 @@ class Survey:
                 last = np.arange(len(groups)) - np.searchsorted(groups, groups) == GROUP_PILOT - 1
                 self.limits[groups[last]] = keys[last]
             pilot = pilot.take(pilot.keys <= self.limits[pilot.groups])
-        self.parts = [pilot]
+        self.parts, self.pending = [pilot], 0
 
 
 @dataclass(frozen=True)
@@ -96,10 +107,13 @@ class Surveying:
     screen: Screen
     seed: int
 
-    def summarise(self, chunks: Iterable[Chunk]) -> Survey:
+    def adder(self) -> tuple[Survey, Callable[[Chunk, Rows], None]]:
+        """An empty survey, and a function that adds a chunk and its usable rows. Prune it at the end."""
         survey = Survey(len(self.screen.lower))
         labels, table = None, np.empty(0, dtype=np.intp)
-        for chunk in chunks:
+
+        def add(chunk: Chunk, rows: Rows) -> None:
+            nonlocal labels, table
             if chunk.labels is not labels:
                 labels, table = chunk.labels, np.full(len(chunk.labels), -1)
             groups = None
@@ -112,16 +126,31 @@ class Surveying:
                     for code in np.flatnonzero(used & (table < 0)):
                         table[code] = survey.place(chunk.labels[code])
                 groups = table.take(chunk.codes)
-            rows = self.screen.usable(chunk)
             if rows.kept is not None:
-                self._count_skipped(survey, chunk, np.flatnonzero(~rows.kept), groups)
-                groups = None if groups is None else groups[rows.kept]
+                self._count_skipped(survey, chunk, rows, groups)
+                groups = None if groups is None else groups.take(rows.kept)
             self._count(survey, rows, groups)
             self._draw(survey, chunk, rows, groups)
+
+        return survey, add
+
+    def summarise(self, chunks: Iterable[Chunk]) -> Survey:
+        survey, add = self.adder()
+        for chunk in chunks:
+            add(chunk, self.screen.usable(chunk))
         survey.prune()
         return survey
 
-    def _count_skipped(self, survey: Survey, chunk: Chunk, index: Ints, groups: Ints | None) -> None:
+    def _count_skipped(self, survey: Survey, chunk: Chunk, rows: Rows, groups: Ints | None) -> None:
+        left_out = len(chunk.values[0]) - len(rows)
+        if (
+            groups is None
+            and not self.screen.frequency
+            and np.count_nonzero(np.isnan(chunk.values[0])) == left_out
+        ):
+            survey.skipped[0, REASONS.index("missing")] += left_out
+            return
+        index = np.delete(np.arange(len(chunk.values[0])), rows.kept)  # type: ignore[arg-type]
         slots = self.screen.reasons(chunk, index) + (0 if groups is None else groups[index] * len(REASONS))
         repeats = None
         if self.screen.frequency and chunk.weights is not None:
@@ -147,7 +176,7 @@ class Surveying:
 
     def _draw(self, survey: Survey, chunk: Chunk, rows: Rows, groups: Ints | None) -> None:
         draws = _draws(self.seed, chunk.place, len(chunk.values[0]))
-        draws = draws if rows.kept is None else draws[rows.kept]
+        draws = draws if rows.kept is None else draws.take(rows.kept)
         repeats = rows.weights if self.screen.frequency else None
         keys = draws if repeats is None else draws / repeats
         if groups is not None:
@@ -163,7 +192,8 @@ class Surveying:
                 np.ones(len(index)) if repeats is None else repeats[index],
             )
         )
-        if len(survey.parts) > 256 or sum(len(part.keys) for part in survey.parts[1:]) > PILOT:
+        survey.pending += len(index)
+        if len(survey.parts) > 1024 or survey.pending > PILOT:
             survey.prune()
 
     def merge(self, first: Survey, second: Survey) -> Survey:

@@ -13,6 +13,7 @@ from scheffe.estimators.cells import summed_to
 from scheffe.estimators.chunk import Label
 from scheffe.estimators.counting.grid import Grid, Rounding
 from scheffe.estimators.counting.reduction import REASONS, Screen
+from scheffe.estimators.counting.survey import Survey
 
 FOLDS = 4
 T = TypeVar("T")
@@ -63,6 +64,32 @@ class Tally:
     skipped: Ints
     """The rows left out, for each of `REASONS`."""
     seed: int
+
+    @classmethod
+    def of(
+        cls,
+        sums: Floats,
+        survey: Survey,
+        grid: Grid,
+        screen: Screen,
+        labels: tuple[Label, ...],
+        heaviest: float,
+        seed: int,
+    ) -> "Tally":
+        """From the sums that a pass counted, and the survey of those rows."""
+        order = [survey.place(label) for label in labels]
+        # Adding zero turns −0 into 0.
+        extremes = survey.least[order] + 0.0, survey.greatest[order] + 0.0
+        return cls(
+            grid,
+            screen,
+            labels,
+            *split(sums, seed),
+            heaviest,
+            *extremes,
+            survey.skipped[order].astype(np.int64),
+            seed,
+        )
 
     def group(self, g: int) -> Counts:
         squares = None if self.squares is None else self.squares[g]

@@ -34,7 +34,7 @@ def transformed_kernel(task: Task) -> list[Fit]:
         if isinstance(rule, str):
             h, ranking = search(sample, smoother, rule == "cross-validation", "transformed ")
         else:
-            h = rule[: sample.dimension]
+            h = [rule[j] for j in sample.columns]
         candidate = smoother.candidate(h, "transformed ")
         parameters = {"kernel": kernel.name, "bandwidth": h[0] if len(h) == 1 else h}
         return Verdict(refit(candidate, sample), candidate.name, ranking, parameters=parameters)

@@ -150,3 +150,27 @@ def test_bad_settings(settings, message):
 def test_bad_questions(normal, pair, ask):
     with pytest.raises(scheffe.InputError):
         ask(normal, pair)
+
+
+def test_a_notebook_shows_the_summary_and_the_plot_and_names_stay_text():
+    page = scheffe.fit({"<b>$x$": np.arange(100.0) ** 2})._repr_html_()
+    assert page.startswith('<img src="data:image/png;base64,iVBOR')
+    assert "100 used" in page
+    assert "&lt;b&gt;<span>$</span>x" in page
+
+
+def test_one_value_is_wanted_where_one_is():
+    pair = scheffe.fit(np.random.default_rng(0).random((200, 2)))
+    for call in (lambda: pair.region([0.5, 0.9]), lambda: pair.conditional(x0=[1, 2])):
+        with pytest.raises(scheffe.InputError):
+            call()
+
+
+def test_whole_numbers_have_no_quantile_past_the_last():
+    rows = np.append(np.random.default_rng(0).poisson(4, 5000), [40, 900])
+    assert scheffe.fit(rows).quantile(1) == 900
+
+
+def test_a_dates_mode_is_a_day_with_rows():
+    days = np.datetime64("2020-03-01") + np.random.default_rng(0).exponential(100, 2000).astype("m8[D]")
+    assert scheffe.fit(days).modes()[0] >= days.min()

@@ -194,3 +194,9 @@ def test_groups_too_many_for_their_own_edges_say_so(monkeypatch):
 def test_parametric_stops_short_of_a_limiting_law(family):
     estimate = scheffe.fit(naive.z(2000), method="parametric", family=family)
     assert scheffe.distance(estimate, stats.norm()) < 0.02
+
+
+def test_each_column_keeps_its_bandwidth_where_another_is_on_an_atom():
+    rows = np.column_stack([np.r_[np.zeros(4000), naive.z(1000) + 9], RNG(12).normal(size=5000)])
+    estimate = scheffe.fit(rows, method="transformed-kernel", bandwidth=[0.9, 0.1])
+    assert estimate.parameters["bandwidth"] == 0.1
