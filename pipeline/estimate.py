@@ -103,7 +103,8 @@ class Stored:
         from scheffe.pipeline.tables import html
 
         picture = b64encode(rendered(lambda figure: draw([("", self.result)], figure))).decode()
-        return f'<img src="data:image/png;base64,{picture}" width="720" alt="the estimated density">{html(report(self.result))}'
+        image = f'<img src="data:image/png;base64,{picture}" width="720" alt="the estimated density">'
+        return image + html(report(self.result))
 
     def _place(self, column: str | int) -> int:
         if isinstance(column, int) and 0 <= column < len(self.columns):

@@ -38,7 +38,8 @@ def html(tables: Iterable[Table]) -> str:
         texts = (escape(cell).replace("$", "<span>$</span>") for cell in cells)
         return f"<tr>{''.join(f'<{tag} style={_LEFT}>{text}</{tag}>' for text in texts)}</tr>"
 
-    return "".join(
-        f"<table><caption>{escape(title)}</caption>{line('th', header)}{''.join(line('td', row) for row in rows)}</table>"
-        for title, header, rows in tables
-    )
+    def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        body = "".join(line("td", row) for row in rows)
+        return f"<table><caption>{escape(title)}</caption>{line('th', header)}{body}</table>"
+
+    return "".join(table(*each) for each in tables)

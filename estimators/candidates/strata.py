@@ -1,4 +1,4 @@
-"""From a tally to samples: set the atoms aside, undo the rounding, and keep equal rows in one fold."""
+"""From a tally to samples: set the atoms aside and undo the rounding. And back, to one estimate."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,17 +6,17 @@ from itertools import product
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, thinned, three_turns
 from scheffe.estimators.candidates import loops
 from scheffe.estimators.candidates.diffusion import sharpened
+from scheffe.estimators.candidates.lumps import independent_lumps
 from scheffe.estimators.candidates.sample import Sample, Verdict
 from scheffe.estimators.cells import margin, regrid
 from scheffe.estimators.counting.tally import Counts, deal, dealer, lumps_of
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 
-_HEAVY = 0.01
 _CELLS = {1: 5000, 2: 400, 3: 88}
 _QUICK_CELLS = {1: 400, 2: 96, 3: 28}
 """For each number of columns, the most cells an axis that selection runs on."""
@@ -49,7 +49,7 @@ class Stratum:
         rows, folds = self.own(counts.rows), self.own(counts.folds)
         weights = folds.sum(axis=0)
         lumps = lumps_of(rows, weights, None if counts.squares is None else self.own(counts.squares))
-        fewer = self._independent(rows, lumps)
+        fewer = independent_lumps(counts.grid, self.free, rows, lumps)
         if not np.array_equal(fewer, lumps):
             folds = deal(weights, fewer, dealer(rows, counts.seed, purpose=1))
         shares = weights[fewer > 0] / weights.sum()
@@ -67,31 +67,6 @@ class Stratum:
         """Masses on a sample's cells, moved to the tally's."""
         axes = [self.counts.grid.axes[j] for j in self.free]
         return regrid(mass, [Axis.of(edges) for edges in sample.edges], axes, sloped)
-
-    def _independent(self, rows: Ints, lumps: Ints) -> Ints:
-        """The lumps that each cell is dealt in for selection.
-
-        Equal rows in different folds would vouch for each other, and selection would keep every spike. So
-        a tied value is one lump, unless it is heavy or sits on a clean lattice, where its count is no noisier
-        than independent rows make it. Elsewhere a lump is as many rows as the counts' excess noise shows.
-        """
-        grid = self.counts.grid
-        on_points = np.ones(rows.shape, dtype=bool)
-        for k, j in enumerate(self.free):
-            np.moveaxis(on_points, k, 0)[grid.axes[j].wide] = False
-        if grid.repeats > 1.05:
-            excess = _dispersion(margin(rows, 0), grid.axes[self.free[0]]) - 1
-            # Too small a lump costs far more than too large a one.
-            size = np.clip(1 + 2 * excess, 1, grid.repeats)
-            lumps = np.where(on_points, lumps, np.minimum(lumps, np.maximum(np.round(rows / size), 1)))
-        if len(self.free) == 1 and grid.rounding[self.free[0]].lattice:
-            size = max(2 * _lattice_dispersion(rows[on_points]) - 2, 1)
-            lumps = np.where(on_points, np.minimum(lumps, np.maximum(np.round(rows / size), 1)), lumps)
-        elif not all(grid.rounding[j].lattice for j in self.free):
-            lumps = np.where(
-                on_points, np.minimum(lumps, np.where(rows < _HEAVY * rows.sum(), 1, lumps)), lumps
-            )
-        return lumps.astype(np.int64)
 
     def _support(self, j: int, mass: Floats, rows: float) -> Floats:
         """The edges over the rows' own range, and about one gap between rows further at each end."""
@@ -201,27 +176,3 @@ def stratified(
     return Fit(
         density, counts.rows, main.name, min(float(error), 2.0), main.ranking, main.parameters, notes, noise
     )
-
-
-def _dispersion(rows: Floats, axis: Axis) -> float:
-    """The variance of the wide cells' counts about their neighbours' level, over what Poisson counts have."""
-    count, width = rows[axis.wide].astype(float), axis.widths[axis.wide]
-    own, beside = count[1:-1], count[:-2] + count[2:]
-    share = width[1:-1] / (width[:-2] + width[1:-1] + width[2:])
-    total = own + beside
-    use = (total >= max(np.median(total) if len(total) else 0, 1)) & (share > 0.1) & (share < 0.9)
-    if use.sum() < 8:
-        return np.inf
-    squares = (own - total * share)[use] ** 2 / (total * share * (1 - share))[use]
-    # 0.455 is the median of a chi-square with one degree of freedom.
-    return float(np.median(squares) / 0.455)
-
-
-def _lattice_dispersion(counts: Ints) -> float:
-    """The same for evenly spaced values, about the cubic through the log counts of four neighbours."""
-    logs, stencil = np.log(counts + 0.5), np.array([1, -4, 6, -4, 1])
-    use = counts[2:-2] >= max(counts.max(initial=0) / 20, 5)
-    if use.sum() < 12:
-        return 1.0
-    squares = np.convolve(logs, stencil, "valid") ** 2 / np.convolve(1 / (counts + 0.5), stencil**2, "valid")
-    return float(np.median(squares[use]) / 0.455)

@@ -85,7 +85,7 @@ def test_zoned_times_come_back_in_their_zone():
 def test_dates_are_days():
     column = Column("d", "date")
     assert column.encode(["1970-01-03", date(1969, 12, 31), np.datetime64("1970-02")]).tolist() == [2, -1, 31]
-    assert column.decode([2.5]).tolist() == [date(1970, 1, 3)]
+    assert column.decode([1.6, 2.4]).tolist() == [date(1970, 1, 3)] * 2
 
 
 @pytest.mark.parametrize(
