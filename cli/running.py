@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from scheffe.cli.bars import showing_progress
+from scheffe.pipeline.text import printable
 
 _day = click.option(
     "--date",
@@ -16,6 +17,10 @@ _day = click.option(
     callback=lambda context, option, value: value and value.date(),
     help="Run as if on this day, such as 2024-03-01.",
 )
+
+
+def _tell(line: str) -> None:
+    click.echo(printable(line), err=True)
 
 
 @click.command()
@@ -55,7 +60,7 @@ def serve(jobs: tuple[str, ...]) -> None:
     """
     from scheffe.flows import serving
 
-    serving.serve(jobs)
+    serving.serve(jobs, _tell)
 
 
 @click.command()
@@ -70,12 +75,11 @@ def submit(job: str, wait: bool, day: date | None) -> None:
       scheffe submit jobs/latency.toml --wait
     """
     from scheffe.flows import serving
-    from scheffe.pipeline.text import printable
 
     started, link = serving.submit(job, day)
     click.echo(link)
     if wait:
-        serving.follow(started, lambda line: click.echo(printable(line), err=True))
+        serving.follow(started, _tell)
 
 
 @click.command()

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
+import dask
 from prefect import flow, get_run_logger
+from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
 from scheffe.estimators.errors import InputError, LimitPassed
+from scheffe.flows import connection, server
 from scheffe.flows.steps import T, leave_artifact, literal, stage, told_once
-from scheffe.pipeline import runs
+from scheffe.pipeline import cluster, runs
 from scheffe.pipeline.job import read_job
 from scheffe.pipeline.report import report
 from scheffe.pipeline.summary import describe
@@ -27,9 +30,12 @@ def run_job(path: str, day: date | None = None) -> Result:
     Prefect stores a flow's parameters in clear, so they hold nothing of the file but its path.
     """
     job = read_job(path, day or flow_run.scheduled_start_time)
+    scheduler = job.scheduler
+    if scheduler is None and cluster.active_client() is None:
+        scheduler = dask.config.get("scheduler-address", None)
 
     def step(name: str, work: Callable[[], T]) -> T:
-        return stage(name, work, None if name in _LOCAL_STAGES else job.scheduler)
+        return stage(name, work, None if name in _LOCAL_STAGES else scheduler)
 
     try:
         result = runs.run(job, step)
@@ -39,6 +45,8 @@ def run_job(path: str, day: date | None = None) -> Result:
     for line in written(describe(result), job.output):
         get_run_logger().info("%s", line)
     leave_artifact(job.name, report(result))
+    # Logs are sent in batches, and `submit --wait` stops reading them when the run ends.
+    APILogHandler().flush()
     if (verdict := result.findings.get("drift")) and job.drift is not None and verdict["failed"]:
         raise LimitPassed(f"{job.output} is stored, and has drifted: {'; '.join(verdict['reasons'])}.")
     return result
@@ -46,6 +54,10 @@ def run_job(path: str, day: date | None = None) -> Result:
 
 def run_here(path: str | os.PathLike[str], day: date | None = None) -> Result:
     """Run a job file in this process."""
+    named = run_job.with_options(flow_run_name=literal(read_job(path).name))
+    if connection.address():
+        connection.check()
+    else:
+        server.start_if_needed()
     with told_once():
-        named = run_job.with_options(flow_run_name=literal(read_job(path).name))
         return named(str(Path(path).resolve()), day)

@@ -1,53 +1,37 @@
 """Jobs as deployments on a Prefect server: registering them, and starting their runs."""
 
+import asyncio
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import date
+from itertools import count
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-import httpx
-import prefect
-from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import LogFilter, LogFilterFlowRunId
-from prefect.exceptions import ObjectNotFound
-from prefect.schedules import Cron
+from prefect.client.schemas.objects import Log
+from prefect.exceptions import ObjectNotFound, TerminationSignal
+from prefect.runner import Runner
+from prefect.schedules import Cron, Schedule
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
 
 from scheffe.estimators.errors import InputError, LimitPassed
+from scheffe.flows import connection
 from scheffe.flows.fitting import run_job
 from scheffe.pipeline.job import Job, read_job
 from scheffe.storage.locations import redact
 
-_POLL_SECONDS = 1.0
+_POLL_SECONDS = 0.5
+_PAGE = 200
 
 
 class RunFailed(OSError):
     """A run on a server ended badly, for a cause other than its input or a limit."""
-
-
-@contextmanager
-def _server() -> Iterator[SyncPrefectClient]:
-    if not (address := get_current_settings().api.url):
-        raise InputError(
-            "This needs a Prefect server. Start one with `prefect server start`, and set PREFECT_API_URL."
-        )
-    try:
-        with get_client(sync_client=True) as client:
-            client.read_flows(limit=1)
-            yield client
-    except httpx.HTTPError as error:
-        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):
-            raise InputError(
-                f"The Prefect server at {redact(address)} refuses access. Set PREFECT_API_AUTH_STRING."
-            ) from None
-        raise InputError(
-            f"Cannot reach a Prefect server at {redact(address)}. Check PREFECT_API_URL."
-        ) from None
 
 
 def _deployment_name(job: Job) -> str:
@@ -56,35 +40,52 @@ def _deployment_name(job: Job) -> str:
     return job.name
 
 
-def serve(paths: Sequence[str]) -> None:
+def _schedules(job: Job, path: str) -> list[Schedule]:
+    if job.cron is None:
+        return []
+    from prefect.server.schemas.schedules import CronSchedule
+
+    try:
+        # Prefect accepts a day that never comes, such as 30 February, and fails only when it looks for it.
+        asyncio.run(CronSchedule(cron=job.cron, timezone=job.timezone).get_dates(n=1))
+    except ValueError:
+        raise InputError(
+            f'{path}: "{job.cron}" is not a cron schedule that fires in {job.timezone}. '
+            'Write one like "0 3 * * *".'
+        ) from None
+    return [Cron(job.cron, timezone=job.timezone)]
+
+
+def serve(paths: Sequence[str], tell: Callable[[str], None]) -> None:
     """Register the jobs, and run them on their schedules or when submitted, until stopped."""
-    deployments: dict[str, Any] = {}
+    jobs: dict[str, tuple[Job, Any]] = {}
     for path in paths:
         job = read_job(path)
-        if (name := _deployment_name(job)) in deployments:
+        if (name := _deployment_name(job)) in jobs:
             raise InputError(f'Two jobs are named "{name}". Give each its own `name`.')
-        try:
-            schedule = None if job.cron is None else Cron(job.cron, timezone=job.timezone)
-        except ValueError:
-            raise InputError(
-                f'{path}: "{job.cron}" is not a cron schedule. Write one like "0 3 * * *".'
-            ) from None
-        deployments[name] = run_job.to_deployment(
+        deployment = run_job.to_deployment(
             name,
-            schedule=schedule,
+            schedules=_schedules(job, path),
             parameters={"path": str(Path(path).resolve())},
             # The default entry point, a file's path, would import the flow outside its package.
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-    with _server():
-        pass
-    prefect.serve(*deployments.values())
+        jobs[name] = job, deployment
+    connection.check()
+    # Left unpaused, a day that falls due while nothing serves it is run late rather than never.
+    runner = Runner(pause_on_shutdown=False)
+    for _, deployment in jobs.values():
+        runner.add_deployment(deployment)
+    for name, (job, _) in jobs.items():
+        tell(f'Serving "{name}" ' + (f'at "{job.cron}" in {job.timezone}.' if job.cron else "on request."))
+    with suppress(KeyboardInterrupt, TerminationSignal):
+        asyncio.run(runner.start())
 
 
 def submit(path: str, day: date | None) -> tuple[UUID, str]:
     """Start a run of a job that is being served. Returns its identity and its link."""
     name = _deployment_name(read_job(path))
-    with _server() as client:
+    with connection.connected() as client:
         try:
             deployment = client.read_deployment_by_name(f"{run_job.name}/{name}")
         except ObjectNotFound:
@@ -94,32 +95,39 @@ def submit(path: str, day: date | None) -> tuple[UUID, str]:
         run = client.create_flow_run_from_deployment(
             deployment.id, parameters={} if day is None else {"day": day.isoformat()}
         )
-    settings = get_current_settings()
-    site = settings.ui_url or str(settings.api.url).rstrip("/").removesuffix("/api")
+    site = get_current_settings().ui_url or str(connection.address()).rstrip("/").removesuffix("/api")
     return run.id, redact(f"{site.rstrip('/')}/runs/flow-run/{run.id}")
+
+
+def _logs(client: SyncPrefectClient, run: UUID) -> Iterator[Log]:
+    for offset in count(0, _PAGE):
+        page = client.read_logs(LogFilter(flow_run_id=LogFilterFlowRunId(any_=[run])), _PAGE, offset)
+        yield from page
+        if len(page) < _PAGE:
+            return
 
 
 def follow(run: UUID, tell: Callable[[str], None]) -> None:
     """Pass on a run's log until it ends, and raise what it raised."""
-    own, seen, last = LogFilter(flow_run_id=LogFilterFlowRunId(any_=[run])), set(), None
-    with _server() as client:
+    seen, last = set(), None
+    with connection.connected() as client:
         while True:
-            state = client.read_flow_run(run).state
-            for log in client.read_logs(own):
+            try:
+                state = client.read_flow_run(run).state
+            except ObjectNotFound:
+                raise RunFailed("The run was deleted from the server.") from None
+            for log in _logs(client, run):
                 if log.id not in seen:
                     seen.add(log.id)
                     tell(log.message.partition("\n")[0])
             if state is not None and state.name != last:
-                tell(
-                    f"The run is {str(last := state.name).lower()}."
-                    + " Is `scheffe serve` running?" * (last == "Late")
-                )
+                last = state.name
+                tell(f"State: {last}." + " Is `scheffe serve` running?" * (last == "Late"))
             if state is not None and state.is_final():
                 break
             time.sleep(_POLL_SECONDS)
     if not state.is_completed():
         # The server keeps only the words "<the exception's class>: <its message>".
-        for kind in (LimitPassed, InputError):
-            if (cause := (state.message or "").partition(f"{kind.__name__}: "))[1]:
-                raise kind(cause[2])
-        raise RunFailed(f"The run {str(state.name).lower()}: {state.message}")
+        if cause := re.search(r"\b(LimitPassed|InputError): (.*)", state.message or "", re.DOTALL):
+            raise (LimitPassed if cause[1] == "LimitPassed" else InputError)(cause[2])
+        raise RunFailed(f"The run ended as {state.name}: {state.message}")

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from glob import escape
 from pathlib import Path
@@ -24,6 +25,13 @@ def _zone(name: str) -> str:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f'There is no time zone "{name}". Name one like "Europe/Paris".') from None
     return name
+
+
+def _only_days(output: str) -> str:
+    """A misspelt day would have every run replace one store."""
+    if other := re.search(r"\{\w+\}", _DAYS.sub("", output)):
+        raise ValueError(f"`output` has {other[0]}, which names no day. Write {{date}} or {{yesterday}}.")
+    return output
 
 
 class Evaluate(Strict):
@@ -53,7 +61,7 @@ class Drift(Strict):
 class Job(Settings):
     name: str = Field(min_length=1)
     source: Annotated[tuple[Text, ...], Several] = Field(min_length=1)
-    output: Text
+    output: Annotated[Text, AfterValidator(_only_days)]
     scheduler: str | None = None
     cron: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
@@ -92,7 +100,10 @@ class Job(Settings):
         files, path = locate(self._outputs)
         files.invalidate_cache()
         found = " ".join(files.glob("*".join(map(escape, _DAYS.split(path)[::2]))))
-        written = {date.fromisoformat(text) for text in re.findall(r"\d{4}-(?:0\d|1[0-2])-[0-3]\d", found)}
+        written = set()
+        for text in re.findall(r"\d{4}-\d\d-\d\d", found):
+            with suppress(ValueError):
+                written.add(min(date.fromisoformat(text), self._day))
         for day in sorted({each + timedelta(ahead) for each in written for ahead in (0, 1)}, reverse=True):
             if day < self._day and Folder.at(output := _on(day, self._outputs)).version() is not None:
                 yield output
