@@ -1,15 +1,18 @@
 """The Dask cluster that a pass runs on, if there is one."""
 
+import asyncio
 import logging
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
+from threading import Thread
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any
 
 import dask
+from dask.utils import parse_timedelta
 
 from scheffe import __version__
 from scheffe.estimators.errors import InputError
@@ -26,7 +29,13 @@ class Unreachable(InputError, ConnectionError):
 
 def patience(what: str) -> float:
     """The seconds to wait for a scheduler to connect or answer, or for a worker. Dask's settings may say."""
-    return float(dask.config.get(f"scheffe.{what}-timeout", _SECONDS[what]))
+    given = dask.config.get(f"scheffe.{what}-timeout", _SECONDS[what])
+    try:
+        return float(parse_timedelta(given))
+    except (KeyError, ValueError, IndexError, TypeError):
+        raise InputError(
+            f"Dask's setting scheffe.{what}-timeout is {given!r}. Give seconds, or a time such as 5m."
+        ) from None
 
 
 def active_client() -> "Client | None":
@@ -46,14 +55,7 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=patience("connect"), set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise Unreachable(
-            f"Cannot reach a Dask scheduler at {address}: {error}. Check the address, and that it is running."
-        ) from None
+    client = _connect(address, patience("connect"))
     try:
         with client.as_current():
             yield
@@ -61,6 +63,29 @@ def connected(address: str | None) -> Iterator[None]:
         # A dead scheduler must not hold up the error that tells of it.
         with suppress(TimeoutError):
             client.close(timeout=2)
+
+
+def _connect(address: str, timeout: float) -> "Client":
+    from distributed import Client
+
+    coming: futures.Future[Client] = futures.Future()
+
+    def connect() -> None:
+        try:
+            coming.set_result(Client(address, timeout=timeout, set_as_default=False))
+        except Exception as error:
+            coming.set_exception(error)
+
+    # Dask's own time-out ends when the socket opens, and a frozen scheduler's socket still does.
+    Thread(target=connect, daemon=True).start()
+    try:
+        return coming.result(timeout + 1)
+    except (OSError, ValueError) as error:
+        coming.add_done_callback(lambda late: late.exception() or late.result().close())
+        cause = str(error) or "it does not answer"
+        raise Unreachable(
+            f"Cannot reach a Dask scheduler at {address}: {cause}. Check the address, and that it is running."
+        ) from None
 
 
 @contextmanager
@@ -103,7 +128,7 @@ def _ask(client: "Client", question: Callable[[], Any]) -> Any:
     try:
         if client.status == "running":
             return client.sync(question, callback_timeout=patience("answer"))
-    except (OSError, CancelledError):
+    except (OSError, futures.CancelledError):
         pass
     raise ConnectionError("The Dask scheduler was lost: it closed the connection, or stopped answering.")
 
@@ -130,38 +155,89 @@ def threads_of(client: "Client") -> int:
         except (ImportError, AttributeError):
             return "no scheffe"
 
-    found = _ask(client, lambda: client.run(installed, on_error="ignore", asynchronous=True))
-    found = {f"worker at {address}": version for address, version in found.items()}
-    found["scheduler"] = _ask(client, lambda: client.run_on_scheduler(installed, asynchronous=True))
+    found = {"scheduler": _ask(client, lambda: client.run_on_scheduler(installed, asynchronous=True))}
+    # A worker that is dying does not answer, and that is no fault of the scheduler's.
+    with suppress(ConnectionError):
+        answers = _ask(client, lambda: client.run(installed, on_error="ignore", asynchronous=True))
+        found |= {f"worker at {address}": version for address, version in answers.items()}
     for who, version in found.items():
-        if version != f"scheffe {__version__}":
-            raise InputError(
-                f"The Dask {who} has {version}, and this is scheffe {__version__}. Install that there too."
-            )
+        _refuse_other(who, version, __version__)
     return threads
 
 
-def watch(client: "Client", futures: Sequence["Future[Any]"], report: Callable[[int, int], None]) -> None:
-    """Wait until all have finished or one has failed, but not on a cluster that has gone."""
+def _refuse_other(who: str, found: str, wanted: str) -> None:
+    if found != f"scheffe {wanted}":
+        raise InputError(f"The Dask {who} has {found}, and this is scheffe {wanted}. Install that there too.")
+
+
+def check_in(version: str, rows: int) -> None:
+    """A task calls this between chunks. Its worker may have joined late, or its client may have left."""
+    from distributed import Reschedule, get_worker
+
+    worker = get_worker()
+    _refuse_other(f"worker at {worker.address}", f"scheffe {__version__}", version)
+    # Dask cannot stop a thread, and would let a cancelled task run to its end.
+    task = worker.state.tasks.get(worker.get_current_task())
+    if task is None or task.state == "cancelled":
+        raise Reschedule
+
+
+def fetch(
+    client: "Client",
+    future: "Future[Any]",
+    marks: Sequence["Future[Any]"],
+    report: Callable[[int, int], None],
+) -> Any:
+    """A future's value. The marks show its progress, and all are released."""
+
+    async def value() -> Any:
+        return await client.gather(future, asynchronous=True)
+
+    loop: Any = client.loop
+    coming, pending = None, list(marks)
+    try:
+        for _ in _waiting(client):
+            _raise_if_failed([future, *pending])
+            if future.status == "finished":
+                # `result` would wait for ever if the cluster were lost while the value was on its way.
+                coming = coming or asyncio.run_coroutine_threadsafe(value(), loop.asyncio_loop)
+                if futures.wait([coming], 0.1).done:
+                    report(len(marks), len(marks))
+                    return coming.result()
+            # A mark that is kept would be computed again, with all its rows, if its worker died.
+            for mark in (finished := {each for each in pending if each.status == "finished"}):
+                mark.release()
+            pending = [each for each in pending if each not in finished]
+            report(len(marks) - len(pending), len(marks))
+    finally:
+        if coming is not None:
+            coming.cancel()
+        for each in (future, *pending):
+            each.release()
+
+
+def _raise_if_failed(tasks: Sequence["Future[Any]"]) -> None:
     from distributed import KilledWorker
 
+    states = [each.status for each in tasks]
+    if "error" in states:
+        try:
+            tasks[states.index("error")].result(timeout=patience("answer"))
+        except (KilledWorker, ImportError) as error:
+            raise ConnectionError(f"Dask's workers could not run a task: {error}") from None
+    if "cancelled" in states:
+        raise ConnectionError("The Dask scheduler was lost, or the work was cancelled there.")
+
+
+def _waiting(client: "Client") -> Iterator[None]:
+    """Short pauses, for as long as the cluster is there."""
     looked = staffed = monotonic()
     pause = 0.002
     while True:
-        states = [future.status for future in futures]
-        report(states.count("finished"), len(states))
-        if "error" in states:
-            try:
-                futures[states.index("error")].result(timeout=patience("answer"))
-            except (KilledWorker, ImportError) as error:
-                raise ConnectionError(f"Dask's workers could not run a task: {error}") from None
-        if states.count("finished") == len(states):
-            return
-        if "cancelled" in states:
-            raise ConnectionError("The Dask scheduler was lost, or the work was cancelled there.")
+        yield
         if monotonic() > looked + 1:
             staffed = monotonic() if _threads(client) else staffed
             looked = monotonic()
             if looked > staffed + patience("worker"):
                 raise ConnectionError(f"The Dask cluster has had no worker for {patience('worker'):g} s.")
-        sleep(pause := min(1.5 * pause, 0.05))
+        sleep(pause := min(1.5 * pause, 0.02))
