@@ -4,8 +4,9 @@ Each version is first written as one numbered archive, which either exists whole
 one writer can create. scheffe reads the last archive. Its files are then laid out beside it for xarray.
 """
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from zipfile import BadZipFile, ZipFile
@@ -15,6 +16,9 @@ from scheffe.storage.folder import ANY, INDEX, Folder, Incomplete, Superseded, o
 from scheffe.storage.locations import locate, redact
 
 ARCHIVES = ".scheffe"
+_ARCHIVE = re.compile(r"\.scheffe/\d{12}\.zip")
+_CLAIMED = ".claimed"
+"""In an archive: the names of the files of all versions so far, which a slow writer may still lay out."""
 _ROOT = (".zattrs", ".zgroup", INDEX)
 
 
@@ -43,11 +47,18 @@ class Bucket(Folder):
 
     def _keys(self, under: str = "") -> list[str]:
         self._files.invalidate_cache()
-        found = self._files.find(f"{self._path}/{under}".rstrip("/"))
+        try:
+            found = self._files.find(f"{self._path}/{under}".rstrip("/"))
+        except FileNotFoundError:
+            raise InputError(f"There is no bucket {self._path.partition('/')[0]}, so no {self}.") from None
+        if self._path in found:
+            raise InputError(
+                f"{self} is a file, not a scheffe result, so it is left alone. Choose another output."
+            )
         return [each[len(self._path) + 1 :] for each in found if not each.endswith("/")]
 
     def _archives(self) -> list[str]:
-        return sorted(key for key in self._keys(ARCHIVES) if re.fullmatch(rf"{ARCHIVES}/\d{{12}}\.zip", key))
+        return sorted(key for key in self._keys(ARCHIVES) if _ARCHIVE.fullmatch(key))
 
     def _read(self, key: str) -> bytes:
         return bytes(self._files.cat_file(f"{self._path}/{key}"))
@@ -58,12 +69,14 @@ class Bucket(Folder):
                 self._archives(), default="a copy" if self._files.exists(f"{self._path}/{INDEX}") else None
             )
 
-    def _latest(self) -> tuple[str, ZipFile] | None:
+    def _latest(self) -> tuple[str, dict[str, bytes]] | None:
+        """The last archive's name and files."""
         while archives := self._archives():
             # If it has gone, a later one has come.
             with suppress(FileNotFoundError):
                 try:
-                    return archives[-1], ZipFile(BytesIO(self._read(archives[-1])))
+                    archive = ZipFile(BytesIO(self._read(archives[-1])))
+                    return archives[-1], {key: archive.read(key) for key in archive.namelist()}
                 except BadZipFile:
                     raise Incomplete(self, f"{archives[-1]} is damaged") from None
         return None
@@ -78,77 +91,84 @@ class Bucket(Folder):
             with self._talking():
                 try:
                     # With no archive, it is a store that was copied here from a disk.
-                    return self._read(key) if latest is None else latest[1].read(key)
-                except (FileNotFoundError, KeyError, BadZipFile):
-                    raise Incomplete(self, f"{key} is missing or damaged") from None
+                    return self._read(key) if latest is None else latest[1][key]
+                except (FileNotFoundError, KeyError):
+                    raise Incomplete(self, f"{key} is missing") from None
 
         return read
 
     def check(self) -> None:
         with self._talking():
-            if (
-                not self._files.exists(top := self._path.lstrip("/").partition("/")[0])
-                and self._path[0] != "/"
-            ):
-                raise InputError(f"There is no bucket {top}, or it may not be read.")
-            # Another writer may remove files and their archive between two looks, so a stranger must show
-            # twice.
-            first = self._strangers()
-            self._refuse_foreign(sorted(first and first & self._strangers()), set())
+            # The files are listed first, since another writer claims its own before it lays them out.
+            self._refuse_foreign(self._laid_out(), self._own())
 
-    def _strangers(self) -> set[str]:
-        keys, own = set(self._keys()), own_keys(self._read)
-        for archive in self._archives():
-            own.add(archive)
-            with (
-                suppress(FileNotFoundError, BadZipFile),
-                self._files.open(f"{self._path}/{archive}", "rb", cache_type="none") as file,
-            ):
-                own.update(ZipFile(file).namelist())
-        return keys - own
+    def _laid_out(self) -> list[str]:
+        return [key for key in self._keys() if not _ARCHIVE.fullmatch(key)]
+
+    def _own(self) -> set[str]:
+        own = own_keys(self._read)
+        with suppress(Incomplete):
+            if latest := self._latest():
+                own.update(json.loads(latest[1][_CLAIMED]))
+        return own
 
     def replace(self, files: dict[str, bytes], expected: str | None = ANY) -> None:
         self.check()
-        packed = BytesIO()
-        with ZipFile(packed, "w") as archive:
-            for key, content in files.items():
-                archive.writestr(key, content)
         with self._talking():
-            while not self._commit(packed.getvalue(), expected):
+            while not self._commit(files, expected):
                 if expected != ANY:
                     raise Superseded
         self.tidy()
 
-    def _commit(self, archive: bytes, expected: str | None) -> bool:
+    def _commit(self, files: dict[str, bytes], expected: str | None) -> bool:
         version = self.version()
         if expected not in (ANY, version):
             return False
+        packed = BytesIO()
+        with ZipFile(packed, "w") as archive:
+            for key, content in files.items():
+                archive.writestr(key, content)
+            archive.writestr(_CLAIMED, json.dumps(sorted(self._own() | files.keys())))
         key = f"{ARCHIVES}/{int(re.sub('[^0-9]', '', version or '') or 0) + 1:012}.zip"
         try:
-            self._files.pipe_file(f"{self._path}/{key}", archive, mode="create")
-        except FileExistsError:
+            self._files.pipe_file(f"{self._path}/{key}", packed.getvalue(), mode="create")
+        except OSError:
+            # Services tell of a lost race with errors of several kinds.
+            if self.version() == version:
+                raise
             return False
         # The number may have been free only because later writers had come and removed it.
         return self.version() == key
 
     def tidy(self) -> None:
-        """Lay out the last archive's files, with the root's metadata gone meanwhile, and remove all else."""
+        """Lay out the last archive's files for xarray, and remove all of earlier versions."""
         with self._talking():
             done = None
             # A slow writer may have laid an old version over a later one, so it looks again at the end.
             while (latest := self._latest()) is not None and latest[0] != done:
-                done, archive = latest
-                names, present = set(archive.namelist()), set(self._keys())
-                strangers = self._strangers()
-                self._remove(present & set(_ROOT))
-                self._files.pipe({f"{self._path}/{key}": archive.read(key) for key in names - set(_ROOT)})
-                stale = {key for key in present - names - strangers if not key.startswith(f"{ARCHIVES}/")}
-                self._remove(stale)
-                for key in _ROOT:
-                    self._files.pipe_file(f"{self._path}/{key}", archive.read(key))
-                self._remove({key for key in self._archives() if key < done})
+                done, files = latest
+                claimed, present = json.loads(files.pop(_CLAIMED)), set(self._laid_out())
+                stale = present.intersection(claimed) - files.keys()
+                if stale or not files.keys() <= present or not self._holds(files):
+                    self._lay_out(files, stale)
+                self._remove(key for key in self._archives() if key < done)
 
-    def _remove(self, keys: set[str]) -> None:
+    def _holds(self, files: dict[str, bytes]) -> bool:
+        wanted = {f"{self._path}/{key}": content for key, content in files.items()}
+        with suppress(FileNotFoundError):
+            return self._read(INDEX) == files[INDEX] and wanted == dict(
+                zip(wanted, self._files.cat_ranges(list(wanted), None, None), strict=True)
+            )
+        return False
+
+    def _lay_out(self, files: dict[str, bytes], stale: set[str]) -> None:
+        """The root's metadata goes first and comes last, so that xarray cannot open half a store."""
+        self._remove([*_ROOT, *stale])
+        self._files.pipe({f"{self._path}/{key}": files[key] for key in files.keys() - _ROOT})
+        for key in _ROOT:
+            self._files.pipe_file(f"{self._path}/{key}", files[key])
+
+    def _remove(self, keys: Iterable[str]) -> None:
         for key in keys:
             with suppress(FileNotFoundError):
                 self._files.rm_file(f"{self._path}/{key}")

@@ -85,6 +85,6 @@ def own_keys(read: Callable[[str], bytes]) -> set[str]:
     for name, way in ((INDEX, ["metadata", "state/.zattrs"]), ("state/.zattrs", [])):
         with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             chunks = reduce(getitem, [*way, "checksums"], json.loads(read(name)))
-            folders = {folder for key in chunks for folder in PurePosixPath(key).parents}
+            folders = {folder for key in (*chunks, "state/.zattrs") for folder in PurePosixPath(key).parents}
             return {INDEX, *chunks, *(str(folder / each) for folder in folders for each in METADATA)}
     return set()
