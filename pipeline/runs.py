@@ -96,8 +96,9 @@ def update_store(path: object, more: Sequence[str]) -> Result:
     while True:
         version, old = folder.version(), read_result(path)
         updating.refuse_unless_updatable(old, folder)
+        folder.check()
         done = updating.update(old, [*old.sources, *more], checked(Settings, old.settings))
-        if not done.changed:
+        if done.result is old:
             folder.tidy()
             return replace(old, findings=old.findings | {"update": {"new_files": 0, "recount": None}})
         if _stored(done.result, str(folder), version):

@@ -1,6 +1,7 @@
 """Bringing a store up to date with its source, by reading only the files that it has not counted."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from scheffe.estimators.column import Column
@@ -44,19 +45,18 @@ def update(old: Result | None, locations: Sequence[str], settings: Settings, ste
         for path in counted.keys() - present:
             raise Unsuited(f"{path} was removed")
         if not fresh:
+            # A new folder or pattern is kept, for the files that will land there.
+            if set(locations) - {*old.sources, *present}:
+                old = _noting(replace(old, sources=tuple(locations)), {"new_files": 0, "recount": None})
             return Update(old, changed=False)
-        source = _on_scales(
-            old.columns, step("open", lambda: stages.open_rows(_paths(fresh), _for_columns(settings, old)))
-        )
-        tally, new = _with_new_rows(
-            old.tally, source, settings, old.findings.get("rows_at_grid") or int(old.tally.rows.sum()), step
-        )
+        source = step("open", lambda: _open_new(old, fresh, locations, settings))
+        rows_at_grid = old.findings.get("rows_at_grid") or int(old.tally.rows.sum())
+        tally, new = _with_new_rows(old.tally, source, settings, rows_at_grid, step)
     except Unsuited as reason:
         result = stages.fit(list(locations), settings, step)
         return Update(_noting(result, {"new_files": len(fresh), "recount": str(reason)}), fresh)
-    whole = Source(source.columns, (), (*old.files, *source.files), None, tuple(locations))
+    whole = Source(source.columns, (), (*old.files, *fresh), None, tuple(locations))
     result = stages.estimate(whole, tally, settings, step, rescan=False)
-    rows_at_grid = old.findings.get("rows_at_grid") or int(old.tally.rows.sum())
     result = replace(result, findings=result.findings | {"rows_at_grid": rows_at_grid})
     return Update(_noting(result, {"new_files": len(fresh), "recount": None}), fresh, new)
 
@@ -83,6 +83,24 @@ def _noting(result: Result, update: dict[str, object]) -> Result:
 
 def _for_columns(settings: Settings, result: Result) -> Settings:
     return settings.model_copy(update={"columns": tuple(column.name for column in result.columns)})
+
+
+def _open_new(
+    old: Result, fresh: Sequence[SourceFile], locations: Sequence[str], settings: Settings
+) -> Source:
+    """The new files and no others, as they were listed."""
+    own, wanted = _for_columns(settings, old), set(fresh)
+    with suppress(InputError, Unsuited):
+        source = stages.open_rows(_paths(fresh), own)
+        if set(source.files) == wanted:
+            return _on_scales(old.columns, source)
+    # Alone, files with no values do not show their types, and a name may be taken for a pattern.
+    source = _on_scales(old.columns, stages.open_rows(list(locations), own))
+    if not wanted <= set(source.files):
+        raise Unsuited("a new file changed after it was listed")
+    files = (each for each in source.partitions if isinstance(each, Partition))
+    partitions = tuple(each for each in files if each.file is not None and each.file.listed in wanted)
+    return replace(source, partitions=partitions, rows=None)
 
 
 def _on_scales(columns: tuple[Column, ...], source: Source) -> Source:

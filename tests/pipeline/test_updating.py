@@ -2,6 +2,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import naive
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +12,7 @@ from scipy import stats
 import scheffe
 from scheffe.estimators.laws import true_error
 from scheffe.estimators.laws.law import from_scipy, mixture
+from scheffe.pipeline import progress
 from scheffe.storage.sources import Partition
 
 RNG = np.random.default_rng
@@ -154,3 +156,124 @@ def test_a_store_from_an_array_cannot_be_updated(tmp_path):
     scheffe.fit([1.0, 2.0]).save(tmp_path / "out.zarr")
     with pytest.raises(scheffe.InputError, match="not fitted from files"):
         scheffe.update(tmp_path / "out.zarr")
+
+
+def uniform(seed, low=0.0, high=1.0, rows=2000):
+    return RNG(seed).uniform(low, high, rows)
+
+
+GROWTH = {
+    "a period": (uniform(0, 2, 22), np.r_[uniform(1, 2, 22), 0, 24, -0.5, 47.9], {"period": 24}),
+    "bounds": (uniform(0, 1, 9), np.r_[uniform(1, 1, 9), 0, 10, -1, 11], {"lower": 0, "upper": 10}),
+    "past an atom": (uniform(0, -1, 2).clip(0, 1), np.r_[uniform(1, -1, 2).clip(0, 1), -3, 1.001], {}),
+    "zero": (uniform(0), np.r_[uniform(1), 0.0], {}),
+    "past zero": (uniform(0), np.r_[uniform(1), 0.0, -1e-300], {}),
+    "past a constant": (np.full(100, 2.5), np.r_[np.full(100, 2.5), 1, 7], {}),
+    "rounded": (uniform(0).round(1), np.r_[uniform(1).round(1), 0.55, 1.3, -0.1], {}),
+    "an ulp": (uniform(0).clip(0, 0.9), np.r_[uniform(1).clip(0, 0.9), np.nextafter(0.9, 1)], {}),
+    "two columns": (uniform(0), np.r_[uniform(1), -5, 9], {"columns": ["x", "y"]}),
+    "frequencies": (uniform(0), np.r_[uniform(1), 3], {"frequency": "n"}),
+}
+
+
+@pytest.mark.parametrize("case", GROWTH)
+def test_every_row_is_in_its_own_cell(lake, case):
+    first, second, settings = GROWTH[case]
+    settings = {"columns": "x", "method": "kernel" if "period" in settings else "histogram"} | settings
+
+    def day(number, x):
+        lake(number, x, y=RNG(number).permutation(x), n=np.full(len(x), 1 + number))
+
+    day(0, first)
+    scheffe.fit("lake", **settings).save("out.zarr")
+    day(1, second)
+    updated = scheffe.update("out.zarr")
+    assert lake.read == {"01"}
+    fresh, tally = scheffe.fit("lake", **settings), updated.result.tally
+    assert (updated.rows, updated.skipped) == (fresh.rows, fresh.skipped)
+    table = pq.read_table("lake")
+    rows = np.column_stack([table[name] for name in updated.columns])
+    rows = rows % settings["period"] if "period" in settings else rows
+    weights = np.array(table["n"]) if "frequency" in settings else np.ones(len(rows))
+    inside = ((rows >= settings.get("lower", -np.inf)) & (rows <= settings.get("upper", np.inf))).all(axis=1)
+    for axis, column in zip(tally.grid.axes, rows[inside].T, strict=True):
+        assert axis.lower[0] <= column.min() <= column.max() <= axis.upper[-1]
+    assert np.array_equal(tally.rows[0], naive.counts(tally.grid.axes, rows[inside], weights[inside]))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"method": "histogram", "bins": [0, 0.5, 1, 3]},
+        {"method": "kernel", "bandwidth": 0.2},
+        {"method": "grenander"},
+        {"method": "parametric", "family": "expon"},
+        {"methods": ["histogram", "birge"], "lower": 0},
+    ],
+    ids=str,
+)
+def test_a_named_method_agrees_with_a_fresh_fit(lake, settings):
+    start(lake, RNG(0).exponential(size=5000), **settings)
+    lake(1, RNG(1).exponential(1.2, size=5000))
+    updated = scheffe.update("out.zarr")
+    assert lake.read == {"01"}
+    fresh = scheffe.fit("lake", "x", **settings)
+    assert (updated.rows, set(updated.result.methods)) == (fresh.rows, set(fresh.result.methods))
+    assert scheffe.distance(updated, fresh) < (0.08 if "methods" in settings else 0.02)
+
+
+@pytest.mark.parametrize(("text", "missing"), [("", 0), ("x,g\n", 0), ("x,g\n,a\nNA,c\n", 2)])
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_new_file_with_no_usable_rows(lake, text, missing, by):
+    Path("lake/0.csv").write_text("x,g\n" + "".join(f"2024-01-{day:02},a\n" for day in range(1, 29)))
+    scheffe.fit("lake", "x", by=by, method="histogram").save("out.zarr")
+    Path("lake/1.csv").write_text(text)
+    summary = scheffe.update("out.zarr").summary()
+    assert (summary["rows"], summary["skipped"]["missing"]) == (28, missing)
+    assert summary["update"] == {"new_files": 1, "recount": None}
+
+
+def test_hive_keys_group_and_filter_new_files(lake):
+    def part(folder, rows):
+        Path("lake", folder).mkdir(parents=True)
+        lake(0, uniform(rows, rows=rows))
+        Path("lake/00.parquet").rename(f"lake/{folder}/part.parquet")
+
+    def counts():
+        return {label: each.rows for label, each in scheffe.update("out.zarr").items()}
+
+    part("keep=1/g=a", 500), part("keep=1/g=07", 400)
+    scheffe.fit("lake", "x", by="g", where="keep == 1", method="histogram").save("out.zarr")
+    part("keep=0/g=a", 300)
+    assert (counts(), lake.read) == ({"07": 400, "a": 500}, set())
+    part("keep=1/g=07/late=1", 200)
+    assert counts() == {"07": 600, "a": 500}
+
+
+def test_links_and_moves_count_no_row_twice(lake):
+    start(lake, uniform(0), method="histogram")
+    Path("alias").symlink_to("lake")
+    Path("lake/latest.parquet").symlink_to("00.parquet")
+    assert scheffe.update("out.zarr", "alias").rows == 2000
+    Path("lake/0.parquet").symlink_to("00.parquet")
+    assert scheffe.update("out.zarr").rows == 2000
+    Path("lake").rename("moved")
+    with pytest.raises(scheffe.InputError, match="No file is left"):
+        scheffe.update("out.zarr")
+    assert scheffe.update("out.zarr", "moved").rows == 2000
+
+
+def test_a_file_that_lands_during_an_update_is_left_for_the_next(lake):
+    start(lake, uniform(0), method="histogram")
+    lake(1, uniform(1))
+    with progress.listening(lambda stage, *_: stage == "tally" and lake(2, uniform(2))):
+        assert scheffe.update("out.zarr").rows == 4000
+    assert scheffe.update("out.zarr").rows == 6000
+
+
+def test_a_source_with_no_new_files_yet_is_remembered(lake):
+    lake(0, uniform(0))
+    scheffe.fit("lake/00.parquet", method="histogram").save("out.zarr")
+    scheffe.update("out.zarr", "lake")
+    lake(1, uniform(1))
+    assert scheffe.update("out.zarr").rows == 4000
