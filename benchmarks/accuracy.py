@@ -78,7 +78,8 @@ def columns(study):
 
 def stated(study):
     """The stated error over the true one, at 10^3 to 10^7 rows."""
-    parts = [_stated(study("stated", PUBLISHED, "auto", [10**3, 10**5, 10**7], repeats=3))]
+    sizes = {10**3: 3, 10**5: 3, 10**7: 1}
+    parts = [_stated(study(f"stated-{n}", PUBLISHED, "auto", n, repeats)) for n, repeats in sizes.items()]
     suites = xr.concat([_stated(_with_peers(study, suite, suite)) for suite in PUBLISHED], "law")
     one = xr.concat([*parts, suites.drop_duplicates("law")], "rows", join="outer").sortby("rows")
     small = _stated(study("stated-bivariate", "bivariate", "auto", [10**3, 10**4, 10**5], repeats=3))

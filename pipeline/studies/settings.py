@@ -108,7 +108,9 @@ def read_study(path: str | os.PathLike[str]) -> Study:
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
     output, plot = (
-        place if not place or "://" in place else str(file.resolve().parent / Path(place).expanduser())
+        place
+        if not place or "://" in place
+        else str((file.resolve().parent / Path(place).expanduser()).resolve())
         for place in (study.output, study.plot)
     )
     return replace(study, output=output, plot=plot or f"{str(output).removesuffix('.zarr')}.png")
