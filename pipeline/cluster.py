@@ -209,6 +209,8 @@ def fetch(
                 mark.release()
             pending = [each for each in pending if each not in finished]
             report(len(marks) - len(pending), len(marks))
+    except futures.CancelledError:
+        raise ConnectionError("The Dask scheduler was lost, or the work was cancelled there.") from None
     finally:
         if coming is not None:
             coming.cancel()
@@ -226,7 +228,7 @@ def _raise_if_failed(tasks: Sequence["Future[Any]"]) -> None:
         except (KilledWorker, ImportError) as error:
             raise ConnectionError(f"Dask's workers could not run a task: {error}") from None
     if "cancelled" in states:
-        raise ConnectionError("The Dask scheduler was lost, or the work was cancelled there.")
+        raise futures.CancelledError
 
 
 def _waiting(client: "Client") -> Iterator[None]:

@@ -47,7 +47,8 @@ def update(old: Result | None, locations: Sequence[str], settings: Settings, ste
         if not fresh:
             # A new folder or pattern is kept, for the files that will land there.
             if set(locations) - {*old.sources, *present}:
-                old = _noting(replace(old, sources=tuple(locations)), {"new_files": 0, "recount": None})
+                kept = replace(old, sources=tuple(locations))
+                return Update(_noting(kept, {"new_files": 0, "recount": None}), changed=False)
             return Update(old, changed=False)
         source = step("open", lambda: _open_new(old, fresh, locations, settings))
         rows_at_grid = old.findings.get("rows_at_grid") or int(old.tally.rows.sum())

@@ -163,7 +163,11 @@ def uniform(seed, low=0.0, high=1.0, rows=2000):
 
 
 GROWTH = {
-    "a period": (uniform(0, 2, 22), np.r_[uniform(1, 2, 22), 0, 24, -0.5, 47.9], {"period": 24}),
+    "a period": (
+        uniform(0, 2, 22),
+        np.r_[uniform(1, 2, 22), 0, 24, -0.5, 47.9],
+        {"period": 24, "method": "kernel"},
+    ),
     "bounds": (uniform(0, 1, 9), np.r_[uniform(1, 1, 9), 0, 10, -1, 11], {"lower": 0, "upper": 10}),
     "past an atom": (uniform(0, -1, 2).clip(0, 1), np.r_[uniform(1, -1, 2).clip(0, 1), -3, 1.001], {}),
     "zero": (uniform(0), np.r_[uniform(1), 0.0], {}),
@@ -171,7 +175,7 @@ GROWTH = {
     "past a constant": (np.full(100, 2.5), np.r_[np.full(100, 2.5), 1, 7], {}),
     "rounded": (uniform(0).round(1), np.r_[uniform(1).round(1), 0.55, 1.3, -0.1], {}),
     "an ulp": (uniform(0).clip(0, 0.9), np.r_[uniform(1).clip(0, 0.9), np.nextafter(0.9, 1)], {}),
-    "two columns": (uniform(0), np.r_[uniform(1), -5, 9], {"columns": ["x", "y"]}),
+    "two columns": (uniform(0), np.r_[uniform(1), -5, 9], {"columns": ["x", "y"], "bins": 5}),
     "frequencies": (uniform(0), np.r_[uniform(1), 3], {"frequency": "n"}),
 }
 
@@ -179,7 +183,7 @@ GROWTH = {
 @pytest.mark.parametrize("case", GROWTH)
 def test_every_row_is_in_its_own_cell(lake, case):
     first, second, settings = GROWTH[case]
-    settings = {"columns": "x", "method": "kernel" if "period" in settings else "histogram"} | settings
+    settings = {"columns": "x", "method": "histogram"} | settings
 
     def day(number, x):
         lake(number, x, y=RNG(number).permutation(x), n=np.full(len(x), 1 + number))
