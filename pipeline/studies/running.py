@@ -1,5 +1,6 @@
 """A study's cases on a Dask cluster."""
 
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -67,15 +68,13 @@ def _outcomes(client: "Client", work: Work) -> Generator[tuple[str, Outcome], No
 
 
 def _side_by_side(client: "Client", work: Work) -> Iterator[tuple[str, Outcome]]:
-    from distributed import as_completed
-
     # Inside `partial`, Dask neither hashes nor walks the arguments.
     tasks = (client.submit(partial(_measure_alone, *each), pure=False) for each in work)
-    running = as_completed(list(islice(tasks, 4 * cluster.threads_of(client))), loop=client.loop)
+    running = deque(islice(tasks, 8 * cluster.threads_of(client)))
     try:
-        for future in running:
-            running.update(list(islice(tasks, 1)))
-            yield from future.result()
+        while running:
+            running.extend(islice(tasks, 1))
+            yield from cluster.fetch(client, running.popleft(), [], lambda done, total: None)
     finally:
         running.clear()
 

@@ -117,7 +117,13 @@ def _folder(filesystem: AbstractFileSystem, path: str, required: bool = True) ->
         raise InputError(
             "It is a Delta or Iceberg table, whose folder also holds deleted rows. List its current files."
         )
-    found = {each: info for each, info in found.items() if not _hidden(each[len(path) :])}
+    # A store may be written into the folder that it was fitted from, and its chunks are named like parts.
+    stores = tuple(each.rpartition("/")[0] + "/" for each in found if each.rpartition("/")[2] in ZARR_ROOTS)
+    found = {
+        each: info
+        for each, info in found.items()
+        if not _hidden(each[len(path) :]) and not each.startswith(stores)
+    }
     formats = {_FORMATS[suffix] for each in found if (suffix := _suffix(each)) in _FORMATS}
     if len(formats) > 1:
         kinds = " and ".join(sorted(formats))

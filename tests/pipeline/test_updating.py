@@ -281,3 +281,10 @@ def test_a_source_with_no_new_files_yet_is_remembered(lake):
     scheffe.update("out.zarr", "lake")
     lake(1, uniform(1))
     assert scheffe.update("out.zarr").rows == 4000
+
+
+def test_a_store_inside_its_source_is_not_data(lake):
+    lake(0, RNG(0).normal(size=500))
+    scheffe.fit("lake", "x").save("lake/result")
+    lake(1, RNG(1).normal(size=500))
+    assert scheffe.update("lake/result").rows == 1000
