@@ -1,6 +1,7 @@
 """Jobs as deployments on a Prefect server: registering them, and starting their runs."""
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -107,6 +108,11 @@ def _logs(client: SyncPrefectClient, run: UUID) -> Iterator[Log]:
             return
 
 
+def _is_news(log: Log) -> bool:
+    """Prefect logs each task's end with no name, and a failure several times, which `follow` raises once."""
+    return log.level < logging.ERROR and not log.message.startswith("Finished in state")
+
+
 def follow(run: UUID, tell: Callable[[str], None]) -> None:
     """Pass on a run's log until it ends, and raise what it raised."""
     seen, last = set(), None
@@ -117,7 +123,7 @@ def follow(run: UUID, tell: Callable[[str], None]) -> None:
             except ObjectNotFound:
                 raise RunFailed("The run was deleted from the server.") from None
             for log in _logs(client, run):
-                if log.id not in seen:
+                if log.id not in seen and _is_news(log):
                     seen.add(log.id)
                     tell(log.message.partition("\n")[0])
             if state is not None and state.name != last:
