@@ -15,33 +15,33 @@ if TYPE_CHECKING:
     from scheffe.pipeline.api import open as open
     from scheffe.pipeline.api import refit as refit
     from scheffe.pipeline.api import update as update
-    from scheffe.pipeline.comparison import Comparison as Comparison
-    from scheffe.pipeline.comparison import compare as compare
-    from scheffe.pipeline.estimate import Estimate as Estimate
-    from scheffe.pipeline.estimate import Groups as Groups
-    from scheffe.pipeline.evaluation import evaluate as evaluate
-    from scheffe.pipeline.planning import plan as plan
-    from scheffe.pipeline.rivals import distance as distance
-    from scheffe.pipeline.rivals import select as select
+    from scheffe.pipeline.judging.comparison import Comparison as Comparison
+    from scheffe.pipeline.judging.comparison import compare as compare
+    from scheffe.pipeline.judging.evaluation import evaluate as evaluate
+    from scheffe.pipeline.judging.planning import plan as plan
+    from scheffe.pipeline.judging.rivals import distance as distance
+    from scheffe.pipeline.judging.rivals import select as select
+    from scheffe.pipeline.results.estimate import Estimate as Estimate
+    from scheffe.pipeline.results.estimate import Groups as Groups
     from scheffe.pipeline.studies.running import study as study
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Estimate": "pipeline.estimate",
-    "Groups": "pipeline.estimate",
+    "Estimate": "pipeline.results.estimate",
+    "Groups": "pipeline.results.estimate",
     "InputError": "estimators.errors",
     "fit": "pipeline.api",
     "open": "pipeline.api",
     "update": "pipeline.api",
     "refit": "pipeline.api",
-    "Comparison": "pipeline.comparison",
-    "compare": "pipeline.comparison",
-    "evaluate": "pipeline.evaluation",
-    "distance": "pipeline.rivals",
-    "select": "pipeline.rivals",
+    "Comparison": "pipeline.judging.comparison",
+    "compare": "pipeline.judging.comparison",
+    "evaluate": "pipeline.judging.evaluation",
+    "distance": "pipeline.judging.rivals",
+    "select": "pipeline.judging.rivals",
     "study": "pipeline.studies.running",
-    "plan": "pipeline.planning",
+    "plan": "pipeline.judging.planning",
     "assouad": "estimators.bounds",
     "fano": "estimators.bounds",
     "difficulty": "estimators.laws.difficulty",

@@ -46,17 +46,17 @@ def compare(
       scheffe compare january.zarr july.zarr --fail-above 0.1 -o change.png
     """
     from scheffe.cli import printing
-    from scheffe.pipeline.comparison import UPPER_QUANTILES, compare_results
-    from scheffe.pipeline.derived import narrowed
-    from scheffe.pipeline.values import probabilities
-    from scheffe.pipeline.verdicts import comparison_tables
+    from scheffe.pipeline.display.verdicts import comparison_tables
+    from scheffe.pipeline.judging.comparison import UPPER_QUANTILES, compare_results
+    from scheffe.pipeline.results.derived import narrowed
+    from scheffe.pipeline.results.values import probabilities
 
     a, b = (
         narrowed(scheffe.open(store).result, asked["groups"], asked["columns"]) for store in (first, second)
     )
     comparison = compare_results(a, b, probabilities(quantile or UPPER_QUANTILES).tolist())
     if output is not None:
-        from scheffe.pipeline.figures import draw_difference, save_figure
+        from scheffe.pipeline.display.figures import draw_difference, save_figure
 
         save_figure(lambda figure: draw_difference(comparison, figure, (first, second)), output)
     if asked["as_json"]:
@@ -90,7 +90,7 @@ def evaluate(store: str, data: tuple[str, ...], as_json: bool, **settings: Any) 
       scheffe evaluate january.zarr --data flights.parquet --where "month == 2"
     """
     from scheffe.cli import printing
-    from scheffe.pipeline.verdicts import evaluation_tables
+    from scheffe.pipeline.display.verdicts import evaluation_tables
 
     with showing_progress():
         found = scheffe.evaluate(store, list(data) or None, **options.given(settings)).summary()

@@ -8,7 +8,7 @@ import click
 from scheffe import __version__
 from scheffe.cli import fitting, judging, reading, running, studying
 from scheffe.estimators.errors import InputError, LimitPassed
-from scheffe.pipeline.text import printable
+from scheffe.pipeline.display.text import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

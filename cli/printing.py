@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from scheffe.pipeline.text import printable
+from scheffe.pipeline.display.text import printable
 
 if TYPE_CHECKING:
-    from scheffe.pipeline.questions import Answer
-    from scheffe.pipeline.report import Table
+    from scheffe.pipeline.display.tables import Table
+    from scheffe.pipeline.results.questions import Answer
     from scheffe.storage.result import Result
 
 
@@ -19,13 +19,13 @@ def print_json(document: Any) -> None:
 
 
 def print_written(summary: dict[str, Any], output: str) -> None:
-    from scheffe.pipeline.verdicts import written
+    from scheffe.pipeline.display.verdicts import written
 
     click.echo("\n".join(written(summary, output)))
 
 
 def print_result(result: "Result") -> None:
-    from scheffe.pipeline.report import report
+    from scheffe.pipeline.display.report import report
 
     print_tables(report(result, sketch=True))
 

@@ -24,8 +24,8 @@ def show(
       scheffe show delay.zarr
     """
     from scheffe.cli import printing
-    from scheffe.pipeline.derived import narrowed
-    from scheffe.pipeline.summary import describe
+    from scheffe.pipeline.results.derived import narrowed
+    from scheffe.pipeline.results.summary import describe
 
     result = narrowed(scheffe.open(store).result, groups, columns, method)
     if as_json:
@@ -62,8 +62,8 @@ def query(store: str, groups: tuple[str, ...], method: str | None, as_json: bool
       scheffe query claims.zarr --above loss=1e5 --above alae=5e4
     """
     from scheffe.cli import printing
-    from scheffe.pipeline.derived import narrowed
-    from scheffe.pipeline.questions import Questions
+    from scheffe.pipeline.results.derived import narrowed
+    from scheffe.pipeline.results.questions import Questions
 
     result = narrowed(scheffe.open(store).result, groups, (), method)
     answers = Questions(**asked).answers(result)
@@ -95,8 +95,8 @@ def plot(
     Example:
       scheffe plot delay.zarr -o delay.png
     """
-    from scheffe.pipeline.derived import narrowed
-    from scheffe.pipeline.figures import draw, save_figure
+    from scheffe.pipeline.display.figures import draw, save_figure
+    from scheffe.pipeline.results.derived import narrowed
 
     named = [(store, narrowed(scheffe.open(store).result, groups, columns, method)) for store in stores]
     save_figure(lambda figure: draw(named, figure, **style), output)

@@ -8,7 +8,7 @@ import scheffe
 from scheffe.cli import options
 from scheffe.cli.bars import showing_progress
 from scheffe.estimators.errors import InputError
-from scheffe.pipeline.text import printable
+from scheffe.pipeline.display.text import printable
 
 
 @click.command()
@@ -69,9 +69,9 @@ def plan(
       scheffe plan delay.zarr
     """
     from scheffe.cli import printing
-    from scheffe.pipeline import planning
-    from scheffe.pipeline.derived import narrowed
-    from scheffe.pipeline.report import Table
+    from scheffe.pipeline.display.tables import Table
+    from scheffe.pipeline.judging import planning
+    from scheffe.pipeline.results.derived import narrowed
     from scheffe.storage.result import label_names
 
     plans: dict[str, planning.Plan | planning.Halving]

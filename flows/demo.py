@@ -10,9 +10,9 @@ from distributed import Client
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.laws import DECREASING
 from scheffe.flows.fitting import run_here
-from scheffe.pipeline.figures import draw, save_figure
-from scheffe.pipeline.report import Table
-from scheffe.pipeline.verdicts import findings
+from scheffe.pipeline.display.figures import draw, save_figure
+from scheffe.pipeline.display.tables import Table
+from scheffe.pipeline.display.verdicts import findings
 
 _FILES = 8
 _LAW = "cut Pareto in 2 columns"

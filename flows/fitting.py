@@ -13,11 +13,12 @@ from prefect.runtime import flow_run
 from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.flows import connection, server
 from scheffe.flows.steps import T, leave_artifact, literal, stage, told_once
-from scheffe.pipeline import cluster, runs
-from scheffe.pipeline.job import read_job
-from scheffe.pipeline.report import report
-from scheffe.pipeline.summary import describe
-from scheffe.pipeline.verdicts import written
+from scheffe.pipeline.display.report import report
+from scheffe.pipeline.display.verdicts import written
+from scheffe.pipeline.jobs import runs
+from scheffe.pipeline.jobs.job import read_job
+from scheffe.pipeline.passes import cluster
+from scheffe.pipeline.results.summary import describe
 from scheffe.storage.result import Result
 
 _LOCAL_STAGES = {"check", "read", "list", "open", "store"}

@@ -24,7 +24,7 @@ from prefect.types.entrypoint import EntrypointType
 from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.flows import connection
 from scheffe.flows.fitting import run_job
-from scheffe.pipeline.job import Job, read_job
+from scheffe.pipeline.jobs.job import Job, read_job
 from scheffe.storage.locations import redact
 
 _POLL_SECONDS = 0.5

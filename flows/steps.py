@@ -11,8 +11,8 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from scheffe.estimators.errors import InputError, LimitPassed
-from scheffe.pipeline import cluster
-from scheffe.pipeline.tables import Table, markdown
+from scheffe.pipeline.display.tables import Table, markdown
+from scheffe.pipeline.passes import cluster
 
 T = TypeVar("T")
 RETRY_SECONDS = [2.0, 20.0]

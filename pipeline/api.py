@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scheffe.estimators.errors import InputError
-from scheffe.pipeline.estimate import present
+from scheffe.pipeline.results.estimate import present
 from scheffe.pipeline.settings import Settings, checked
 
 
@@ -27,7 +27,8 @@ def fit(
     >>> round(waits.quantile(0.5), 1), round(waits.probability(lower=3), 2), waits.l1_error < 0.02
     (0.7, 0.05, True)
     """
-    from scheffe.pipeline import cluster, stages
+    from scheffe.pipeline import stages
+    from scheffe.pipeline.passes import cluster
 
     chosen = checked(Settings, {"columns": columns, "method": method, **settings})
     with cluster.connected(scheduler):
@@ -40,8 +41,8 @@ def update(path: str | os.PathLike[str], source: Any = (), *, scheduler: str | N
     If a file changed or went, or the grid no longer suits the rows, all are counted again, and the result's
     `summary()["update"]` says why.
     """
-    from scheffe.pipeline import cluster
-    from scheffe.pipeline.runs import update_store
+    from scheffe.pipeline.jobs.runs import update_store
+    from scheffe.pipeline.passes import cluster
 
     more = source if isinstance(source, list | tuple) else [source]
     if not all(isinstance(each, str | os.PathLike) for each in more):

@@ -10,8 +10,8 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting.reduction import Screen
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.methods.catalogue import BANDWIDTH_RULES, METHODS
+from scheffe.pipeline.results.values import per_column, place
 from scheffe.pipeline.settings import Settings
-from scheffe.pipeline.values import per_column, place
 
 
 def options_of(columns: Sequence[Column], settings: Settings, method: str) -> dict[str, Any]:

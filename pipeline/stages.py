@@ -16,9 +16,9 @@ from scheffe.estimators.counting.tally import Tally, by_reason, in_order
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.methods.catalogue import METHODS
-from scheffe.pipeline import one_pass, progress
 from scheffe.pipeline.options import options_of, screen_of
-from scheffe.pipeline.passes import reduce
+from scheffe.pipeline.passes import one_pass, progress
+from scheffe.pipeline.passes.driver import reduce
 from scheffe.pipeline.settings import Choice, Reading, Settings, checked
 from scheffe.storage.result import Result
 from scheffe.storage.sources import Request, Source, open_source
@@ -153,7 +153,7 @@ def estimate(
     results = {method: step(method, partial(one, method)) for method in settings.wanted}
     if not settings.methods:
         return results[settings.method]
-    from scheffe.pipeline.evaluation import rank
+    from scheffe.pipeline.judging.evaluation import rank
 
     trained: dict[int, Fit] = {}
     return step(

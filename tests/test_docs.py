@@ -7,6 +7,7 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ def test_blocks(page, examples, cli):
                 if line.startswith("scheffe "):
                     cli(line.removeprefix("scheffe "))
                 else:
-                    subprocess.run(line, shell=True, check=True)
+                    subprocess.run(re.sub("^python ", f"{sys.executable} ", line), shell=True, check=True)
     pyplot.close("all")
 
 

@@ -15,7 +15,7 @@ from scheffe.estimators.laws import LAWS, SUITES, Law
 from scheffe.estimators.laws.law import from_scipy
 from scheffe.estimators.methods.catalogue import METHODS
 from scheffe.estimators.tabulate import parse_law
-from scheffe.pipeline.job import read_toml
+from scheffe.pipeline.jobs.job import read_toml
 from scheffe.pipeline.options import options_of, screen_of
 from scheffe.pipeline.settings import Choice, Settings, Several, Strict, Text, Values, checked
 from scheffe.pipeline.studies.samples import columns_of

@@ -12,10 +12,10 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.bounds import Bound, block_decreasing_rate, decreasing_bounds
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.laws import Law
-from scheffe.pipeline.report import Table
+from scheffe.pipeline.display.tables import Table
+from scheffe.pipeline.display.text import caption
 from scheffe.pipeline.studies.cases import Outcome
 from scheffe.pipeline.studies.settings import Study
-from scheffe.pipeline.text import caption
 from scheffe.storage.folder import Folder
 from scheffe.storage.layout import Variable
 
@@ -145,7 +145,7 @@ def check_outputs(study: Study) -> None:
     if study.output is not None:
         Folder.at(study.output).check()
     if study.plot is not None:
-        from scheffe.pipeline.figures import FORMATS
+        from scheffe.pipeline.display.figures import FORMATS
 
         plot = Path(study.plot)
         if plot.suffix[1:].lower() not in FORMATS or "://" in study.plot:
@@ -155,7 +155,7 @@ def check_outputs(study: Study) -> None:
 
 
 def save_plot(risks: Risks, path: str) -> None:
-    from scheffe.pipeline.figures import save_figure
+    from scheffe.pipeline.display.figures import save_figure
     from scheffe.plots.risk import Panel, draw_risks
 
     panels = [

@@ -18,7 +18,8 @@ from scheffe.storage.sources.files import File, Missing, SourceFile, reading
 from scheffe.storage.sources.filters import Comparison, Junction, comparisons, parse_filters
 from scheffe.storage.sources.listing import file_format, hive_keys, list_files
 from scheffe.storage.sources.matching import matches, may_match
-from scheffe.storage.sources.objects import object_table
+from scheffe.storage.sources.objects.recognising import object_table
+from scheffe.storage.sources.objects.stored import npy_table, open_zarr
 from scheffe.storage.sources.partition import Partition, Plan
 from scheffe.storage.sources.request import Request
 from scheffe.storage.sources.schema import (
@@ -28,7 +29,6 @@ from scheffe.storage.sources.schema import (
     sampled_type,
     with_origin,
 )
-from scheffe.storage.sources.stored import npy_table, open_zarr
 from scheffe.storage.sources.table import Batch, Block, Table
 from scheffe.storage.sources.values import column_of, value_type
 
@@ -197,7 +197,7 @@ def _file_table(file: File, request: Request, where: Junction, names: Sequence[s
             return npy_table(file)
         case "Zarr":
             return open_zarr(file)
-    from scheffe.storage.sources.delimited import csv_table
+    from scheffe.storage.sources.csv.delimited import csv_table
 
     return csv_table(file, request, where, names)
 

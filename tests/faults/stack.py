@@ -132,7 +132,7 @@ class Stack(ExitStack):
     def fork(self, function, *arguments):
         """A call in a process of its own, which starts at once since its imports are done."""
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["pytest", "s3fs", "scheffe.pipeline.runs", "pyarrow.parquet"])
+        context.set_forkserver_preload(["pytest", "s3fs", "scheffe.pipeline.jobs.runs", "pyarrow.parquet"])
         process = context.Process(target=_call, args=(dict(os.environ), function, arguments))
         process.start()
         self.callback(process.kill)

@@ -11,7 +11,7 @@ from faults.stack import HANG, Gate, Stack, joined, land, until
 from numpy.testing import assert_array_equal
 
 import scheffe
-from scheffe.pipeline.cluster import patience
+from scheffe.pipeline.passes.cluster import patience
 
 NO_SCHEFFE = "import sys; sys.modules['scheffe'] = None"
 OTHER_VERSION = "import scheffe; scheffe.__version__ = '0.0.1'"

@@ -14,8 +14,8 @@ from faults import writers
 from faults.stack import Gate, contents, land, new_bucket, s3_server, status
 
 import scheffe
-from scheffe.pipeline.job import read_job
-from scheffe.pipeline.runs import run
+from scheffe.pipeline.jobs.job import read_job
+from scheffe.pipeline.jobs.runs import run
 from scheffe.storage.folder import Folder
 from scheffe.storage.layout import FORMAT_VERSION, Variable
 from scheffe.storage.store import decode, encode

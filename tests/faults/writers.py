@@ -12,8 +12,8 @@ from s3fs import S3FileSystem
 
 import scheffe
 from scheffe.cli.main import main
-from scheffe.pipeline import runs
-from scheffe.pipeline.job import read_job
+from scheffe.pipeline.jobs import runs
+from scheffe.pipeline.jobs.job import read_job
 from scheffe.storage import local
 from scheffe.storage.folder import Folder
 

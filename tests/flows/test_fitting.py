@@ -33,7 +33,7 @@ def test_bad_input_is_told_once_and_not_retried(cli, caplog):
 
 def test_a_stage_is_retried_after_a_passing_fault(cli, monkeypatch):
     from scheffe.flows import steps
-    from scheffe.pipeline import runs
+    from scheffe.pipeline.jobs import runs
 
     faults, write = [ConnectionResetError()], runs.write_result
 

@@ -13,8 +13,8 @@ from faults.stack import KEY, SECRET, Stack, contents, free_port, land, new_buck
 from s3fs import S3FileSystem
 
 import scheffe
-from scheffe.pipeline.job import read_job
-from scheffe.pipeline.runs import run
+from scheffe.pipeline.jobs.job import read_job
+from scheffe.pipeline.jobs.runs import run
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -89,7 +89,8 @@ def test_files_need_no_heavy_imports(save, tmp_path):
     path = save("a.parquet", {"v": [1, None], "t": np.array([1, 2], "M8[ns]"), "g": ["a", "b"]})
     script = f"""
 import sys, numpy
-from scheffe.storage.sources import Request, open_source
+from scheffe.storage.sources import Request
+from scheffe.storage.sources import open_source
 def read(source, *arguments, **options):
     for partition in open_source(source, Request(*arguments, **options)).partitions:
         assert list(partition.chunks())

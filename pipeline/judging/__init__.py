@@ -1,0 +1,1 @@
+"""Results against each other, against other rows, and against theory."""

@@ -1,0 +1,1 @@
+"""Passes over the rows, on local threads or a Dask cluster."""

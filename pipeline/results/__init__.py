@@ -1,0 +1,1 @@
+"""The results that users hold, and what they can ask of them."""

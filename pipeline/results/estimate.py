@@ -1,0 +1,309 @@
+"""The results that users hold."""
+
+import os
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scheffe.estimators import features
+from scheffe.estimators.chunk import Label
+from scheffe.estimators.density import Density
+from scheffe.estimators.errors import InputError
+from scheffe.pipeline.results import derived, summary
+from scheffe.pipeline.results.region import Region
+from scheffe.pipeline.results.values import (
+    box,
+    decoded,
+    number,
+    one_probability,
+    per_column,
+    place,
+    points,
+    probabilities,
+    scalar,
+)
+from scheffe.storage import layout
+from scheffe.storage.result import Result
+
+if TYPE_CHECKING:
+    import xarray
+    from matplotlib.axes import Axes
+
+
+class Stored:
+    """What an estimate and a set of groups have in common."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.result.columns)
+
+    @property
+    def method(self) -> str:
+        """The method that was asked for."""
+        return self.result.method
+
+    @property
+    def rows(self) -> int:
+        """The rows used."""
+        return sum(int(fit.counts.sum()) for fit in self.result.fits.values())
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """The rows left out, by reason."""
+        return summary.total_skipped(self.result)
+
+    @property
+    def methods(self) -> dict[str, Self]:
+        """If several methods ran, each one's result, the winner first."""
+        return {name: type(self)(result) for name, result in self.result.methods.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """What `scheffe show --json` prints."""
+        return summary.describe(self.result)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a Zarr store. It replaces an earlier result at that path, and nothing else."""
+        from scheffe.storage.store import write_result
+
+        write_result(self.result, path)
+
+    def refit(self, method: str = "auto", **settings: Any) -> Self:
+        """Another method on the stored counts, with no rows read. The settings are the method's own."""
+        from scheffe.pipeline import stages
+        from scheffe.pipeline.settings import Choice, checked
+
+        return type(self)(stages.refit(self.result, checked(Choice, {"method": method, **settings})))
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """The dataset that `xarray.open_zarr` reads from the store."""
+        import xarray
+
+        result = self.result
+        return xarray.Dataset(layout.variables(result), layout.coordinates(result), layout.attributes(result))
+
+    def plot(self, ax: "Axes | None" = None, *, view: str = "density", scale: str = "auto") -> Any:
+        """Draw on the given axes, or on a new pyplot figure. Returns the axes, or an array of panels.
+
+        `view` is "density", "cdf" or "survival", and `scale` is "auto", "linear" or "log".
+        """
+        from scheffe.pipeline.display.figures import draw
+
+        return draw([("", self.result)], ax, view=view, scale=scale)
+
+    def _repr_html_(self) -> str:
+        """The summary and the plot, for a notebook."""
+        from scheffe.pipeline.display.figures import draw, rendered
+        from scheffe.pipeline.display.report import report
+        from scheffe.pipeline.display.tables import html
+
+        picture = b64encode(rendered(lambda figure: draw([("", self.result)], figure))).decode()
+        image = f'<img src="data:image/png;base64,{picture}" width="720" alt="the estimated density">'
+        return image + html(report(self.result))
+
+    def _place(self, column: str | int) -> int:
+        if isinstance(column, int) and 0 <= column < len(self.columns):
+            return column
+        return place(self.result.columns, str(column))
+
+
+class Estimate(Stored):
+    """The estimated distribution of one or more columns.
+
+    Values go in and come out in the column's own type. With several columns, points have shape (m, columns).
+
+    >>> import numpy as np, scheffe
+    >>> dice = scheffe.fit(np.repeat([1, 2, 3, 4, 5, 6], 500))
+    >>> dice.rows, round(dice.cdf(3), 6), dice.quantile(0.4)
+    (3000, 0.5, 3)
+    """
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self._fit = result.fits[None]
+
+    @property
+    def density(self) -> Density:
+        """The cell masses, on the columns' numeric scales."""
+        return self._fit.density
+
+    @property
+    def chosen(self) -> str:
+        """The winning estimator and its settings, in words."""
+        return self._fit.chosen
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """A named method's settings as they were used, such as its bandwidth or its family's parameters."""
+        return dict(self._fit.parameters)
+
+    @property
+    def shape(self) -> dict[str, Any] | None:
+        """If a decreasing shape was assumed: the rows' `distance` from it, what `noise` alone would give,
+        whether it is `flagged`, and for one column the value that it is `decreasing_from`."""
+        return summary.shape_of(self.result, self._fit)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What to know before trusting the estimate."""
+        return self._fit.notes
+
+    @property
+    def l1_error(self) -> float:
+        """The estimated ∫|estimate − truth|, from 0 to 2. No probability is off by more than half of it."""
+        return self._fit.error
+
+    @property
+    def atoms(self) -> dict[Any, float]:
+        """The point masses of one column, by value."""
+        self._one_column("atoms")
+        atoms = self.density.atoms()
+        values = self.result.columns[0].decode(np.array(list(atoms), dtype=float))
+        return dict(zip(map(scalar, values), atoms.values(), strict=True))
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density, without the atoms. For times it is per second, and for dates per day."""
+        return self._at(self.density.pdf, x)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """P(every column ≤ x)."""
+        return self._at(self.density.cdf, x)
+
+    def sf(self, x: ArrayLike) -> Any:
+        """P(every column > x)."""
+        return self._at(self.density.sf, x)
+
+    def probability(self, lower: Any = None, upper: Any = None) -> float:
+        """P(lower < X ≤ upper). A bound is one value, one a column, or a mapping from column to value."""
+        columns = self.result.columns
+        bounds = per_column(columns, lower, "lower", -np.inf), per_column(columns, upper, "upper", np.inf)
+        return self.density.probability(*map(np.array, bounds))
+
+    def quantile(self, p: ArrayLike) -> Any:
+        """The least x with P(X ≤ x) ≥ p, for one column."""
+        self._one_column("quantile")
+        levels = probabilities(p)
+        x = self.result.columns[0].decode(self.density.quantile(levels.ravel()))
+        return x.reshape(levels.shape) if levels.ndim else scalar(x[0])
+
+    def probability_interval(self, lower: Any = None, upper: Any = None) -> tuple[float, float]:
+        """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
+        columns = self.result.columns
+        bounds = per_column(columns, lower, "lower", -np.inf), per_column(columns, upper, "upper", np.inf)
+        low, high, _ = (
+            self.result.evidence()
+            .probability(np.array(bounds[0]), np.array(bounds[1]))
+            .holding(self.probability(lower, upper))
+        )
+        return low, high
+
+    def quantile_interval(self, p: float) -> tuple[Any, Any]:
+        """A 95% confidence interval for a quantile, from the counts. An end is infinite if no row bounds
+        it."""
+        self._one_column("quantile_interval")
+        level = np.array([one_probability(p)])
+        ends = (
+            self.result.evidence().quantile(float(level[0])).holding(float(self.density.quantile(level)[0]))
+        )
+        low, high = (scalar(self.result.columns[0].decode([x])[0]) if np.isfinite(x) else x for x in ends[:2])
+        return low, high
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
+        """Random draws, of shape (n,) or (n, columns)."""
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise InputError(f"The size of a sample is a whole number that is not negative, not {n!r}.")
+        return decoded(self.result.columns, self.density.sample(n, np.random.default_rng(seed)))
+
+    def mean(self) -> Any:
+        """The mean, or each column's."""
+        return scalar(decoded(self.result.columns, self.density.mean()[None])[0])
+
+    def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
+        """The estimate of one column, or of some."""
+        keep = [self._place(each) for each in ([column] if isinstance(column, str | int) else column)]
+        if not 0 < len(keep) == len(set(keep)):
+            raise InputError("A marginal takes one column or more, each once.")
+        return Estimate(derived.marginal(self.result, keep))
+
+    def conditional(self, **values: Any) -> "Estimate":
+        """The estimate of the other columns where the named ones have these values."""
+        columns = self.result.columns
+        at = {(j := self._place(name)): number(columns[j], value) for name, value in values.items()}
+        if not 0 < len(at) < len(columns):
+            raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
+        return Estimate(derived.conditional(self.result, at))
+
+    def modes(self) -> np.ndarray:
+        """Where the density has a peak that stands out from its noise, the highest first. Atoms are not
+        peaks."""
+        return decoded(self.result.columns, features.modes(self.density, self._fit.noise, self.rows))
+
+    def entropy(self) -> float:
+        """−∫f log f, in nats. An atom counts as in a discrete law."""
+        return features.entropy(self.density)
+
+    def region(self, p: float) -> Region:
+        """The smallest set with probability p."""
+        return Region(self.density, self.result.columns, one_probability(p))
+
+    def given(self, *conditions: str) -> "Estimate":
+        """The estimate for the rows that meet conditions such as "loss > 1e5"."""
+        return Estimate(derived.given(self.result, *box(self.result.columns, conditions), conditions))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Estimate of {', '.join(self.columns)} from {self.rows:,} rows: "
+            f"{self.chosen}; L1 error about {self.l1_error:.2g}{''.join(f'. {note}' for note in self.notes)}>"
+        )
+
+    def _at(self, function: Any, x: ArrayLike) -> Any:
+        at, shape = points(self.result.columns, x)
+        unknown = np.asarray(np.isnan(at).any(axis=1))
+        answers = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
+        return answers.reshape(shape) if shape else float(answers[0])
+
+    def _one_column(self, name: str) -> None:
+        if len(self.columns) > 1:
+            raise InputError(
+                f"`{name}` is for one column, and the estimate has {len(self.columns)}. "
+                f'Take `marginal("{self.columns[0]}")` first, or pass --column on the command line.'
+            )
+
+
+class Groups(Stored, Mapping[Label, Estimate]):
+    """An estimate for each group that has a usable row. The label `None` is the group of null labels."""
+
+    @property
+    def by(self) -> str:
+        return str(self.result.by)
+
+    @property
+    def empty(self) -> dict[Label, dict[str, int]]:
+        """The groups with no usable row, and why their rows were left out."""
+        return {label: why for label, why in self.result.skipped.items() if label not in self.result.fits}
+
+    def marginal(self, column: str | int) -> "Groups":
+        """Each group's estimate of one column."""
+        return Groups(derived.marginal(self.result, [self._place(column)]))
+
+    def __getitem__(self, label: Label) -> Estimate:
+        return Estimate(derived.group(self.result, label))
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.result.fits)
+
+    def __len__(self) -> int:
+        return len(self.result.fits)
+
+    def __repr__(self) -> str:
+        columns = ", ".join(self.columns)
+        return f"<Groups: {columns} for {len(self):,} groups of {self.by}, from {self.rows:,} rows>"
+
+
+def present(result: Result) -> Estimate | Groups:
+    return Estimate(result) if result.by is None else Groups(result)

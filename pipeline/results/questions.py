@@ -1,0 +1,151 @@
+"""Questions typed as text, and their answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.column import Column
+from scheffe.estimators.errors import InputError
+from scheffe.pipeline.results import derived
+from scheffe.pipeline.results.values import box, number, place, probabilities
+from scheffe.storage.result import Result, label_names
+
+_HANDFUL = 20
+
+
+@dataclass(frozen=True)
+class Answer:
+    group: str | None
+    question: str
+    value: Any
+    """A JSON value. A sample is a list of rows."""
+    text: str
+    interval: tuple[Any, Any] | None = None
+    """With 95% confidence. An end that no row bounds is `None`."""
+    warning: str | None = None
+
+    def plain(self) -> dict[str, Any]:
+        group = {} if self.group is None else {"group": self.group}
+        more = {name: value for name in ("interval", "warning") if (value := getattr(self, name))}
+        return {**group, "question": self.question, "value": self.value, **more}
+
+
+@dataclass(frozen=True)
+class Questions:
+    pdf: Sequence[str] = ()
+    cdf: Sequence[str] = ()
+    above: Sequence[str] = ()
+    quantile: Sequence[float] = ()
+    sample: Sequence[int] = ()
+    seed: int = 0
+    given: Sequence[str] = ()
+    columns: Sequence[str] = ()
+
+    def answers(self, result: Result) -> list[Answer]:
+        """For each group: the conditions first, then the marginal, then each question."""
+        if not (self.pdf or self.cdf or self.above or self.quantile or self.sample):
+            raise InputError("Ask something: --pdf, --cdf, --above, --quantile or --sample.")
+        names, found = label_names(list(result.skipped)), []
+        bounds = box(result.columns, self.given)
+        for label, fit in result.fits.items():
+            name = None if result.by is None else names[label]
+            own = derived.group(result, label)
+            if self.given:
+                if name is not None and not fit.density.probability(*bounds):
+                    found.append(Answer(name, f"P({', '.join(self.given)})", 0.0, "0"))
+                    continue
+                own = derived.given(own, *bounds, self.given)
+            found += self._about(derived.narrowed(own, (), self.columns), name)
+        return found
+
+    def _about(self, result: Result, group: str | None) -> Iterator[Answer]:
+        columns, density = result.columns, result.fits[None].density
+        condition = f" | {', '.join(self.given)}" if self.given else ""
+        for x in _points(columns, self.pdf, np.nan):
+            if np.isnan(x).any():
+                raise InputError(
+                    "--pdf needs a value for every column. For fewer, take a marginal with --column."
+                )
+            height = float(density.pdf(x[None])[0])
+            yield Answer(group, f"pdf({_terms(columns, x, '=')}{condition})", height, f"{height:.6g}")
+        evidence, far = result.evidence(), np.full(len(columns), np.inf)
+        for texts, sign, unasked in ((self.cdf, "≤", np.inf), (self.above, ">", -np.inf)):
+            for x in _points(columns, texts, unasked):
+                bounds = (-far, x) if sign == "≤" else (x, far)
+                share = density.probability(*bounds)
+                low, high, rows = evidence.probability(*bounds).holding(share)
+                question = f"P({_terms(columns, x, sign)}{condition})"
+                text = f"{share:.6g}  (95%: {_rough(low, high)} to {_rough(high, low)})"
+                yield Answer(group, question, share, text, (low, high), _warning(rows))
+        if self.quantile and len(columns) > 1:
+            raise InputError(f"A quantile is for one column. Name it, as in --column {columns[0].name}.")
+        for p in self.quantile:
+            value = float(density.quantile(probabilities(p)[None])[0])
+            low, high, rows = evidence.quantile(p).holding(value)
+            start, end = (columns[0].plain(x) if np.isfinite(x) else None for x in (low, high))
+            text = f"{columns[0].text(value)}  (95%: {columns[0].text(low)} to {columns[0].text(high)})"
+            yield Answer(
+                group,
+                f"quantile({p:g}{condition})",
+                columns[0].plain(value),
+                text,
+                (start, end),
+                _warning(rows),
+            )
+        rng = np.random.default_rng(self.seed)
+        for size in self.sample:
+            drawn = [
+                [c.plain(x) for c, x in zip(columns, row, strict=True)] for row in density.sample(size, rng)
+            ]
+            text = "\n".join(",".join(map(_spelt, row)) for row in drawn)
+            yield Answer(group, "sample", [row[0] for row in drawn] if len(columns) == 1 else drawn, text)
+
+
+def _rough(end: float, other: float) -> str:
+    """One end of an interval, with the digits that tell it from the other."""
+    return f"{end:.{int(np.clip(np.log10(max(end, 1e-300) / max(abs(end - other), 1e-12)) + 2.5, 2, 12))}g}"
+
+
+def _warning(rows: float) -> str | None:
+    if rows < 0.5:
+        return "it lies past the last row, so only the interval is evidence"
+    return f"it rests on about {max(round(rows), 1)} row{'s' * (rows >= 1.5)}" if rows < _HANDFUL else None
+
+
+def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> list[Floats]:
+    """A point for each "X" or "X,Y". All the "COL=X" make one more, until a column comes again."""
+    found: list[Floats] = []
+    named: set[int] = set()
+    for text in texts:
+        if "=" in text:
+            name, _, value = text.rpartition("=")
+            j = place(columns, name.strip())
+            if not named or j in named:
+                found.append(np.full(len(columns), unasked))
+                named = set()
+            named.add(j)
+            found[-1][j] = number(columns[j], value)
+        elif len(values := [text] if len(columns) == 1 else text.split(",")) == len(columns):
+            found.append(
+                np.array([number(column, value) for column, value in zip(columns, values, strict=True)])
+            )
+            named = set()
+        else:
+            raise InputError(
+                f"The estimate has {len(columns)} columns. "
+                f'Say which "{text}" is about, as in {columns[0].name}={text}.'
+            )
+    return found
+
+
+def _spelt(value: float | str) -> str:
+    return str(value).removesuffix(".0")
+
+
+def _terms(columns: Sequence[Column], x: Floats, sign: str) -> str:
+    pairs = list(zip(columns, x.tolist(), strict=True))
+    asked = [pair for pair in pairs if np.isfinite(pair[1])] or pairs
+    return ", ".join(f"{column.name} {sign} {_spelt(column.plain(value))}" for column, value in asked)

@@ -1,0 +1,136 @@
+"""A CSV file's fields as pyarrow streams them, and its faults in plain words."""
+
+import threading
+import weakref
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from scheffe.estimators.errors import InputError
+from scheffe.storage.sources.csv.header import HEAD_BYTES, wrong_encoding
+from scheffe.storage.sources.files import File, read_fully
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's rows are written."""
+
+    delimiter: str
+    encoding: str | None
+    skip: int
+    """The lines before the first row of values."""
+    width: int
+
+
+@dataclass
+class _Progress:
+    stream: Any
+    reader: Any = None
+    tail: bytes = b""
+    ragged: pyarrow.csv.InvalidRow | None = None
+    released: threading.Event = field(default_factory=threading.Event)
+
+    def read(self, size: int) -> bytes:
+        data = read_fully(self.stream, size)
+        self.tail = data[-256:] or self.tail
+        return data
+
+    def release(self) -> None:
+        self.reader = None
+        self.released.wait(timeout=5)
+
+
+@dataclass(eq=False)
+class _Loan:
+    """All of Python that Arrow's reading thread holds: the file to read, and the judge of ragged rows.
+
+    If that thread lets go of it while the interpreter exits, the process aborts. So we wait until it has.
+    """
+
+    read: Callable[[int], bytes]
+    progress: _Progress
+    delimiter: str
+    closed: bool = False
+
+    def close(self) -> None:
+        self.closed = True
+
+    def judge(self, row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f" \t\x1a{self.delimiter}"):
+            return "skip"
+        self.progress.ragged = row
+        return "error"
+
+
+def read_fields(
+    file: File, dialect: Dialect, texts: Sequence[int], raw: Sequence[int]
+) -> Generator[dict[int, pa.Array], None, None]:
+    """Batches of columns by position: `texts` as strings, and `raw` as bytes. An empty field is null."""
+    types = dict.fromkeys([*raw, dialect.width - 1], pa.binary()) | dict.fromkeys(texts, pa.string())
+    with file.decompressed() as stream:
+        progress, last = _Progress(stream), None
+        # This also runs at exit, if the generator was left unfinished.
+        release = weakref.finalize(file, progress.release)
+        try:
+            progress.reader = _open(progress, dialect, types)
+            for batch in iter(lambda: progress.reader.read_next_batch(), None):
+                if batch.num_rows:
+                    last = batch.column(str(dialect.width - 1))[-1:]
+                    yield dict(zip(types, batch.columns, strict=True))
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            if (refusal := _explain(error, progress.ragged, dialect)) is not None:
+                raise refusal from None
+            raise
+        finally:
+            release()
+    # Arrow takes all that follows a quote left open as one last field.
+    ending = b"" if last is None else last.view(pa.binary())[0].as_py() or b""
+    if b"\n" in ending.strip() and not progress.tail.rstrip(b"\r\n\t\0\x1a ,;|").endswith(b'"'):
+        raise InputError(
+            f'The quote before "{ending.splitlines()[0][:80].decode(errors="replace")}" is never closed.'
+        )
+
+
+def _open(progress: _Progress, dialect: Dialect, types: dict[int, pa.DataType]) -> Any:
+    loan = _Loan(progress.read, progress, dialect.delimiter)
+    weakref.finalize(loan, progress.released.set).atexit = False
+    try:
+        return pyarrow.csv.open_csv(
+            pa.PythonFile(loan, mode="r"),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=HEAD_BYTES,
+                skip_rows=dialect.skip,
+                column_names=[str(index) for index in range(dialect.width)],
+                encoding=dialect.encoding or "utf8",
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=loan.judge
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={str(index): datatype for index, datatype in types.items()},
+                include_columns=[str(index) for index in types],
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    finally:
+        # A traceback would keep it alive.
+        del loan
+
+
+def _explain(error: Exception, ragged: pyarrow.csv.InvalidRow | None, dialect: Dialect) -> InputError | None:
+    if ragged is not None:
+        return InputError(
+            f"The header has {ragged.expected_columns} fields, but row {ragged.number} has "
+            f'{ragged.actual_columns}: "{ragged.text[:80]}". Correct the row, or set the delimiter or '
+            "skip_rows option."
+        )
+    if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+        return wrong_encoding(dialect.encoding)
+    if "straddl" in str(error):
+        return InputError(f"A row is longer than {HEAD_BYTES:,} bytes. Look for a quote left open.")
+    return None
