@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.candidates.sample import Candidate, Verdict, normalised
+from scheffe.estimators.candidates.sample import Candidate, Sample, Verdict, normalised
 from scheffe.estimators.candidates.selection import Contest, Entry, refit
 
 _TIE = 3.0
@@ -47,6 +47,21 @@ def finalists(contest: Contest) -> dict[Candidate, float]:
     return {candidate: float(weight / sum(w for w, _ in kept)) for weight, candidate in kept}
 
 
+def _misfit(mass: Floats, sample: Sample) -> float:
+    """The bias that one column's rows show: how far their shares in blocks of equal mass are from the fit's,
+    beyond three standard deviations of what noise would give."""
+    worst = 0.0
+    for blocks in (16, 64, 256, 1024) if sample.dimension == 1 else ():
+        starts = np.unique(
+            np.minimum(np.searchsorted(sample.cumulative[0], np.arange(blocks) / blocks), len(mass) - 1)
+        )
+        fitted, seen = np.add.reduceat(mass, starts), np.add.reduceat(sample.mass, starts)
+        noise = np.sqrt(2 * np.maximum(fitted, seen) / (np.pi * sample.rows)).sum()
+        if (gap := np.abs(fitted - seen).sum()) > noise + 3 * np.sqrt((1 - 2 / np.pi) / sample.rows):
+            worst = max(worst, float(np.sqrt(gap**2 - noise**2)))
+    return worst
+
+
 def decide(contest: Contest, replicates: int) -> Verdict:
     """Blend the finalists, and measure the error by fitting them again to rows drawn from the blend.
 
@@ -77,7 +92,7 @@ def decide(contest: Contest, replicates: int) -> Verdict:
     names = [f"{weight:.0%} {each.name}" for weight, each in order if weight >= 0.005]
     name = order[0][1].name if len(names) == 1 else " + ".join(names)
     # Rows drawn from the blend show only part of its bias, and none of the luck in choosing it.
-    error = float(np.hypot(1.2 * moved(weights), 0.5 / np.sqrt(sample.rows)))
+    error = float(np.linalg.norm([1.2 * moved(weights), 0.5 / np.sqrt(sample.rows), _misfit(mass, sample)]))
 
     def fit(stack: Floats, rows: float) -> Floats:
         return np.asarray(sum(weight * normalised(each.fit(stack, rows)) for weight, each in order))

@@ -59,10 +59,18 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         with client.as_current():
             yield
+    except ConnectionError:
+        # Dask would log the end of its own attempts to reconnect, with a traceback, at some later moment.
+        logging.getLogger("distributed.client").addFilter(_not_of_reconnecting)
+        raise
     finally:
         # A dead scheduler must not hold up the error that tells of it.
         with suppress(TimeoutError):
             client.close(timeout=2)
+
+
+def _not_of_reconnecting(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError | OSError))
 
 
 def _connect(address: str, timeout: float) -> "Client":
