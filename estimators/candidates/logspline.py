@@ -102,6 +102,7 @@ class _Search:
         self.offset, self.mass = np.log(widths), np.add.reduceat(sample.mass, self.starts)
         whole = np.add.reduceat(self.terms.whole * self.fine_widths, self.starts, axis=1) / widths
         self.offered = self.terms.values(np.arange(len(whole) + len(self.terms.knots)), whole[0], whole)
+        self.squares = self.offered**2
         # A knot's place is a parameter too, though a smooth bend's hardly matters.
         self.prices = (
             np.log(max(sample.rows, 8))
@@ -135,11 +136,11 @@ class _Search:
         while len(self.chosen) < _MOST_TERMS and unpaid < 2 + len(self.chosen) // 5:
             root = np.sqrt(self.fitted + 0.05 * self.mass)
             basis = np.linalg.qr(np.vstack([root, self.offered[self.chosen] * root]).T)[0]
-            rest = self.offered * root
-            sizes = np.einsum("ij,ij->i", rest, rest)
-            rest -= (rest @ basis) @ basis.T
-            left = np.einsum("ij,ij->i", rest, rest)
-            gains = self.sample.rows / 2 * (rest @ ((self.mass - self.fitted) / root)) ** 2 / (left + 1e-300)
+            sizes, explained = self.squares @ (root * root), self.offered @ (basis * root[:, None])
+            left = sizes - np.einsum("ij,ij->i", explained, explained)
+            residual = (self.mass - self.fitted) / root
+            slopes = self.offered @ (root * (residual - basis @ (residual @ basis)))
+            gains = self.sample.rows / 2 * slopes**2 / np.maximum(left, 1e-11 * sizes + 1e-300)
             gains = np.where(left > 1e-11 * sizes, gains / self.prices, -1)
             if smooth:
                 gains[len(self.terms.whole) :][self.terms.degrees < 3] = -1

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit, types
 from numpy.typing import NDArray
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, Ints
 
 _VALUES = types.Array(types.float64, 1, "C", readonly=True)
 _CELLS = types.int32[::1]
@@ -75,3 +75,44 @@ def add_rows(cells: NDArray[np.int32], totals: Floats) -> None:
 def add_values(cells: NDArray[np.int32], values: Floats, totals: Floats) -> None:
     for i in range(len(cells)):
         totals[np.uint32(cells[i])] += values[i]
+
+
+@njit(types.UniTuple(types.float64, 2)(_VALUES), nogil=True, cache=True)
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest, of which one is NaN if any value is. Whole numbers in the floats' order can
+    be compared a vector at a time, and floats cannot."""
+    magnitude, infinity = 0x7FFFFFFFFFFFFFFF, 0x7FF0000000000000
+    least, greatest = infinity, -infinity - 1
+    for i in range(len(values)):
+        bits = int(np.float64(values[i]).view(np.int64))
+        key = bits ^ ((bits >> 63) & magnitude)
+        least, greatest = min(least, key), max(greatest, key)
+    low, high = least ^ ((least >> 63) & magnitude), greatest ^ ((greatest >> 63) & magnitude)
+    return float(np.int64(low).view(np.float64)), float(np.int64(high).view(np.float64))
+
+
+@njit(nogil=True, cache=True)
+def draws_up_to(
+    ceiling: int, table: NDArray[np.uint32], seed: int, place: int, count: int
+) -> tuple[Ints, Ints]:
+    """Those of a run of places whose uniform draw is at most a ceiling, and their draws.
+
+    The draws are one random table, shifted for each block of places by a hash of the seed and the block.
+    """
+    found, size, limit, done = np.empty((2, count), np.int64), 0, np.uint32(ceiling), 0
+    while done < count:
+        block, start = divmod(place + done, len(table))
+        mixed = (np.uint64(block + 1) + (np.uint64(seed) << np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0x94D049BB133111EB)
+        shift, own = np.uint32(mixed >> np.uint64(32)), table[start : start + count - done]
+        for first in range(0, len(own), 256):
+            run, least = own[first : first + 256], np.uint32(0xFFFFFFFF)
+            for i in range(len(run)):
+                least = min(least, np.uint32(run[i] + shift))
+            for i in range(len(run) if least <= limit else 0):
+                if np.uint32(run[i] + shift) <= limit:
+                    found[0, size], found[1, size] = done + first + i, np.uint32(run[i] + shift)
+                    size += 1
+        done += len(own)
+    return found[0, :size].copy(), found[1, :size].copy()

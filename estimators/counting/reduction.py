@@ -81,7 +81,7 @@ class Screen:
         least, greatest = _extremes(values)
         big = np.finfo(float).max
         lower, upper = np.maximum(self.lower, -big), np.minimum(self.upper, big)
-        # A NaN makes its column's extremes NaN, which fail both tests.
+        # A NaN is one of its column's extremes, and fails the test.
         tests = [
             (x >= lower[j]) & (x <= upper[j])
             for j, x in enumerate(values)
@@ -121,7 +121,11 @@ class Screen:
 
 
 def _extremes(values: tuple[Floats, ...]) -> tuple[list[float], list[float]]:
-    return [x.min(initial=np.inf) for x in values], [x.max(initial=-np.inf) for x in values]
+    # Reading a store needs this module, and must not wait for numba.
+    from scheffe.estimators.counting import loops
+
+    least, greatest = zip(*map(loops.extremes, values), strict=True)
+    return list(least), list(greatest)
 
 
 class Numbering:

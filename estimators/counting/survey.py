@@ -16,7 +16,6 @@ PILOT = 2**17
 GROUP_PILOT = 64
 """However small a group's share, the pilot has this many of its rows, or all."""
 MOST_GROUPS = 5000
-_BLOCK = 2**16
 _KEYS = 2.0**32
 
 
@@ -175,19 +174,34 @@ class Surveying:
             survey.heaviest = max(survey.heaviest, rows.weights.max(initial=0))
 
     def _draw(self, survey: Survey, chunk: Chunk, rows: Rows, groups: Ints | None) -> None:
-        draws = _draws(self.seed, chunk.place, len(chunk.values[0]))
-        draws = draws if rows.kept is None else draws.take(rows.kept)
+        from scheffe.estimators.counting import loops
+
+        # Unless frequencies divide them, only the few least draws can enter the pilot.
         repeats = rows.weights if self.screen.frequency else None
-        keys = draws if repeats is None else draws / repeats
-        if groups is not None:
-            index = np.flatnonzero(keys <= survey.limits.take(groups))
-        else:
-            index = np.flatnonzero(keys <= keys.dtype.type(min(survey.limit, _KEYS - 1)))
+        ceiling = (
+            _KEYS
+            if repeats is not None
+            else survey.limit
+            if groups is None
+            else survey.limits[: len(survey.places)].max()
+        )
+        index, keys = loops.draws_up_to(
+            int(min(ceiling, _KEYS - 1)), _table(self.seed), self.seed, chunk.place, len(chunk.values[0])
+        )
+        if rows.kept is not None:
+            ranks = np.searchsorted(rows.kept, index)
+            usable = np.flatnonzero(np.append(rows.kept, -1)[ranks] == index)
+            index, keys = ranks[usable], keys[usable]
+        keys = keys if repeats is None else keys / repeats[index]
+        drawn = np.flatnonzero(
+            keys <= (survey.limit if groups is None else survey.limits.take(groups.take(index)))
+        )
+        index = index[drawn]
         survey.parts.append(
             Pilot(
                 # Adding zero turns −0 into 0.
                 np.column_stack([x[index] for x in rows.values]) + 0.0,
-                keys[index].astype(float),
+                keys[drawn].astype(float),
                 np.zeros(len(index), dtype=np.int64) if groups is None else groups[index],
                 np.ones(len(index)) if repeats is None else repeats[index],
             )
@@ -215,17 +229,4 @@ class Surveying:
 
 @lru_cache(maxsize=4)
 def _table(seed: int) -> NDArray[np.uint32]:
-    return np.random.default_rng(seed).integers(2**32, size=_BLOCK, dtype=np.uint32)
-
-
-def _draws(seed: int, place: int, count: int) -> NDArray[np.uint32]:
-    """A uniform draw for each of a run of places: one random table, shifted at random for each block."""
-    draws = np.empty(count, dtype=np.uint32)
-    for block in range(place // _BLOCK, (place + count - 1) // _BLOCK + 1):
-        start, stop = max(block * _BLOCK, place), min((block + 1) * _BLOCK, place + count)
-        mixed = (block + 1 + (seed << 32)) * 0x9E3779B97F4A7C15 % 2**64
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            mixed = (mixed ^ mixed >> 30) * multiplier % 2**64
-        own = _table(seed)[start % _BLOCK : (stop - 1) % _BLOCK + 1]
-        np.add(own, np.uint32(mixed >> 32), out=draws[start - place : stop - place])
-    return draws
+    return np.random.default_rng(seed).integers(2**32, size=2**16, dtype=np.uint32)

@@ -9,7 +9,7 @@ import pyarrow as pa
 if TYPE_CHECKING:
     from dask.delayed import Delayed
 
-CHUNK_ROWS = 1 << 17
+CHUNK_ROWS = 1 << 18
 PARTITION_ROWS = 1 << 22
 
 Batch = dict[str, pa.Array]
