@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.arrays import Flags, Floats, Ints
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.counting import loops
@@ -23,18 +23,35 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.monotone.hull import majorant
 
 MOST_ROWS = 2**20
-"""Collected at once, and also the cells that one round of splitting adds."""
+"""The cells that one round of splitting adds. Collecting three times as many rows costs about the same."""
 _MOST_ROUNDS = 6
 
 
 @njit(nogil=True, cache=True)
-def _descend(cells: NDArray[np.int32], shares: Floats, first: NDArray[np.int32]) -> None:
-    """From a cell and a share of it, to the part of that cell and a share of the part."""
+def _descend(
+    cells: NDArray[np.int32], shares: Floats, first: NDArray[np.int32], live: Flags, index: Ints
+) -> int:
+    """From each row's cell and its share of that, to its part and its share of the part. Rows whose cell is
+    not live are dropped, and the number left is returned."""
+    left = 0
     for i in range(len(cells)):
+        cell = np.uint32(cells[i])
+        cells[left], shares[left], index[left] = cell, shares[i], index[i]
+        left += live[cell]
+    for i in range(left):
         start = first[np.uint32(cells[i])]
         parts = first[np.uint32(cells[i] + 1)] - start
         part = min(int(shares[i] * parts), parts - 1)
         cells[i], shares[i] = start + part, shares[i] * parts - part
+    return left
+
+
+@njit(nogil=True, cache=True)
+def _shares(values: Floats, cells: NDArray[np.int32], lower: Floats, inverse: Floats) -> tuple[Floats, Ints]:
+    shares, index = np.empty(len(values)), np.empty(len(values), np.int64)
+    for i in range(len(values)):
+        shares[i], index[i] = (values[i] - lower[np.uint32(cells[i])]) * inverse[np.uint32(cells[i])], i
+    return shares, index
 
 
 @dataclass(frozen=True)
@@ -42,24 +59,24 @@ class _Splits:
     """A tally's cells, cut into even parts in rounds. A part is found by arithmetic, not by a search."""
 
     axis: Axis
-    rounds: tuple[NDArray[np.int32], ...] = ()
-    """For each round, each cell's first part, and then the number of parts."""
+    rounds: tuple[tuple[NDArray[np.int32], Flags], ...] = ()
+    """For each round: each cell's first part, and then the number of parts; and which cells were kept."""
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (int(self.rounds[-1][-1]) if self.rounds else len(self.axis),)
+        return (int(self.rounds[-1][0][-1]) if self.rounds else len(self.axis),)
 
-    def locator(self, crowded: bool) -> Callable[[Floats], NDArray[np.int32]]:
+    def locator(self, crowded: bool) -> Callable[[Floats], tuple[Ints, NDArray[np.int32]]]:
+        """A function from values to those of them that every round kept, by index, and their parts."""
         lookup, inverse = Lookup(self.axis, crowded), 1 / np.where(self.axis.wide, self.axis.widths, 1)
 
-        def locate(values: Floats) -> NDArray[np.int32]:
-            cells = np.zeros(len(values), dtype=np.int32)
+        def locate(values: Floats) -> tuple[Ints, NDArray[np.int32]]:
+            cells, left = np.zeros(len(values), dtype=np.int32), len(values)
             lookup.locate(values, cells)
-            shares = values - self.axis.lower.take(cells)
-            shares *= inverse.take(cells)
-            for first in self.rounds:
-                _descend(cells, shares, first)
-            return cells
+            shares, index = _shares(values, cells, self.axis.lower, inverse)
+            for first, live in self.rounds:
+                left = _descend(cells[:left], shares, first, live, index)
+            return index[:left], cells[:left]
 
         return locate
 
@@ -67,10 +84,11 @@ class _Splits:
         locate = self.locator(crowded)
 
         def add(values: Sequence[Floats], weights: Floats | None, sums: Floats) -> None:
+            index, cells = locate(values[0])
             if weights is None:
-                loops.add_rows(locate(values[0]), sums)
+                loops.add_rows(cells, sums)
             else:
-                loops.add_values(locate(values[0]), weights, sums)
+                loops.add_values(cells, weights[index], sums)
 
         return add
 
@@ -83,6 +101,8 @@ class _Search:
     weights: Floats
     lower: Floats
     upper: Floats
+    live: Flags | bool = True
+    """Which cells are parts of ones that were kept."""
 
     def kept(self, origin: float) -> Flags:
         passed = np.cumsum(self.weights)
@@ -90,7 +110,7 @@ class _Search:
             np.append(origin, np.maximum.accumulate(np.maximum(self.upper, origin))), np.append(0, passed)
         )
         may_touch = (passed >= np.interp(self.lower, *hull) - 1e-13 * passed[-1]) | (self.lower <= origin)
-        return np.asarray(may_touch & (self.weights > 0))
+        return np.asarray(may_touch & (self.weights > 0) & self.live)
 
     def split(self, kept: Flags, most: int) -> "_Search":
         """With the kept cells cut into parts of about equal weight, which are yet to be counted."""
@@ -104,8 +124,14 @@ class _Search:
         lower = np.repeat(self.lower, parts) + (np.arange(first[-1]) - np.repeat(first[:-1], parts)) * width
         # The margins cover the rounding here, and the margins of the cells that the parts were cut from.
         slack = np.repeat(slack * (parts > 1) * 3 ** len(self.splits.rounds), parts)
-        splits = replace(self.splits, rounds=(*self.splits.rounds, first))
-        return _Search(splits, np.empty(0), lower - slack, lower + width + slack)
+        splits = replace(self.splits, rounds=(*self.splits.rounds, (first, kept)))
+        return _Search(
+            splits,
+            np.repeat(self.weights * ~kept, parts),
+            lower - slack,
+            lower + width + slack,
+            np.repeat(kept, parts),
+        )
 
 
 @dataclass(frozen=True)
@@ -120,7 +146,8 @@ class _Collecting:
         locators = {g: splits.locator(len(self.wanted) > 16) for g, (splits, _) in self.wanted.items()}
         found: dict[int, list[Floats]] = {g: [np.empty((2, 0))] for g in self.wanted}
         for g, (values,), weights in by_group(chunks, counting.screen, counting.labels, counting.heaviest):
-            index = np.flatnonzero(self.wanted[g][1].take(locators[g](values)))
+            index, cells = locators[g](values)
+            index = index[self.wanted[g][1].take(cells)]
             found[g].append(
                 np.array([values[index], np.ones(len(index)) if weights is None else weights[index]])
             )
@@ -156,22 +183,19 @@ def exact_majorants(
         shares = {
             g: s.weights[kept[g] & (s.upper > s.lower)].sum() / s.weights.sum() for g, s in searches.items()
         }
-        if sum(share * tally.rows[g].sum() for g, share in shares.items()) <= MOST_ROWS:
+        if sum(share * tally.rows[g].sum() for g, share in shares.items()) <= 3 * MOST_ROWS:
             break
         searches = {g: search.split(kept[g], most) for g, search in searches.items()}
         sums = rescan(Summing({g: search.splits for g, search in searches.items()}, counting, counts=False))
         searches = {
-            g: replace(search, weights=own) for (g, search), own in zip(searches.items(), sums, strict=True)
+            g: replace(search, weights=search.weights + own)
+            for (g, search), own in zip(searches.items(), sums, strict=True)
         }
         kept = {g: search.kept(origin) for g, search in searches.items()}
-    collected, found = (
-        rescan(_Collecting({g: (s.splits, kept[g]) for g, s in searches.items()}, counting)),
-        {},
-    )
+    collected = rescan(_Collecting({g: (search.splits, kept[g]) for g, search in searches.items()}, counting))
+    found = {}
     for g, search in searches.items():
         values, weights = collected[g]
-        passed = np.cumsum(search.weights * ~kept[g])[search.splits.locator(True)(values)] + np.cumsum(
-            weights
-        )
-        found[g] = majorant(np.append(origin, values), np.append(0, passed))
+        before = np.cumsum(search.weights * ~kept[g])[search.splits.locator(True)(values)[1]]
+        found[g] = majorant(np.append(origin, values), np.append(0, before + np.cumsum(weights)))
     return found
