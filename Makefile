@@ -24,7 +24,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/decreasing.py
+	$(BIN)/python benchmarks/evidence.py
 	$(BIN)/python benchmarks/speed.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
+	$(BIN)/python benchmarks/scaling.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

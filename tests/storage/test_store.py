@@ -1,6 +1,7 @@
 """The store: what xarray reads, what scheffe reads back, and what a write may touch."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -140,3 +141,16 @@ def test_foreign_files_are_never_touched(store, estimate, output):
     with pytest.raises(scheffe.InputError, match="left alone"):
         estimate.save(store.parent / output)
     assert contents(store.parent) == before
+
+
+def test_a_store_of_format_1_opens_whole(tmp_path):
+    """The archive was written by release 0.1.0, and is never written again."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
+    groups = scheffe.open(tmp_path)
+    assert ({label: each.rows for label, each in groups.items()}, list(groups.methods)) == (
+        {"a": 60, None: 40},
+        ["auto", "histogram"],
+    )
+    assert groups["a"].atoms == pytest.approx({0: 0.5})
+    assert groups.methods["histogram"]["a"].density.mass.size == 3
+    assert groups.refit("grenander")[None].rows == 40
