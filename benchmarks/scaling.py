@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Event, Thread
 from time import perf_counter
+from unittest.mock import patch
 
 import dask
 import numpy as np
@@ -24,6 +25,7 @@ import speed_data
 from distributed import Client, Scheduler, Worker
 
 from scheffe.pipeline import stages
+from scheffe.pipeline.passes import driver
 from scheffe.pipeline.settings import Settings
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -90,18 +92,34 @@ def passes(source):
     return perf_counter() - start, tally
 
 
+def timed_passes(source):
+    """The seconds from sending each pass to the cluster until its result is back, and the seconds in all."""
+    spent, send = [], driver._on_cluster
+
+    def timed(*arguments):
+        start, summary = perf_counter(), send(*arguments)
+        spent.append(perf_counter() - start)
+        return summary
+
+    with patch.object(driver, "_on_cluster", timed):
+        whole = passes(source)[0]
+    return sum(spent), whole
+
+
 def workers(files, repeats):
     source, seconds, folds = stages.open_rows(files, SETTINGS), {}, {}
-    print(f"| Worker processes | Both passes over {source.rows:,} rows | Rows a second | Speed-up |")
-    print("| --- | --- | --- | --- |")
+    print(
+        f"| Worker processes | Passes over {source.rows:,} rows | Speed-up | With the client's work on the "
+        "grid | Speed-up |"
+    )
+    print("| --- | --- | --- | --- | --- |")
     for count in (1, 2):
         with cluster(count):
             # The first run imports and compiles, and fills the page cache.
             folds[count] = passes(source)[1].folds
-            seconds[count] = best = min(passes(source)[0] for _ in range(repeats))
-        print(
-            f"| {count} | {best:.2f} s | {source.rows / best / 1e6:.0f} million | {seconds[1] / best:.2f} |"
-        )
+            seconds[count] = np.median([timed_passes(source) for _ in range(repeats)], axis=0)
+        each = zip(seconds[count], seconds[1] / seconds[count], strict=True)
+        print(f"| {count} | {' | '.join(f'{time:.2f} s | {gain:.2f}' for time, gain in each)} |")
     assert np.array_equal(folds[1], folds[2])
 
 

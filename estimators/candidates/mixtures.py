@@ -23,10 +23,12 @@ def _components(parameters: Floats, edges: Floats) -> tuple[Floats, Floats, Floa
     return np.exp(np.maximum(logs - z * z / 2, -200)) * precision * widths, z, precision
 
 
-def _scoring(parameters: Floats, edges: Floats, mass: Floats, rows: float) -> tuple[Floats, Floats, float]:
+def _scoring(
+    parameters: Floats, edges: Floats, mass: Floats, rows: float, steps: int
+) -> tuple[Floats, Floats, float]:
     """Damped Fisher scoring from a start: the parameters, the cells' masses, and the log-likelihood."""
     damping, likelihood, best = 1e-3, -np.inf, parameters
-    for _ in range(30):
+    for _ in range(steps):
         parts, z, precision = _components(parameters, edges)
         parts /= parts.sum()
         trial = parts.sum(axis=0) + 1e-300
@@ -78,21 +80,32 @@ def _grown(parameters: Floats, edges: Floats, mass: Floats, fitted: Floats, rows
     )
 
 
-def mixture(sample: Sample, scale: Scale, most: int) -> Candidate:
-    """The mixture with the best BIC, of those reached by adding one component at a time."""
+def mixture(sample: Sample, scale: Scale, quick: bool) -> Candidate | None:
+    """The mixture with the best BIC, of those reached by adding one component at a time.
+
+    When quick, it is one normal law, and none if that is plainly wrong.
+    """
+    steps = 6 if quick else 30
     index = scale.coarse(_CELLS)
     edges, mass, rows = scale.edges[index], np.add.reduceat(sample.mass, index[:-1]), sample.rows
     parameters = np.array([[0, 0, np.log(0.78)]])
     best, unpaid = (-np.inf, parameters), 0
-    while len(parameters) <= most and unpaid < 2:
-        parameters, fitted, likelihood = _scoring(parameters, edges, mass, rows)
+    while len(parameters) <= _MOST_COMPONENTS and unpaid < 2:
+        parameters, fitted, likelihood = _scoring(parameters, edges, mass, rows, steps)
         score = likelihood - 1.5 * np.log(rows) * len(parameters)
         best, unpaid = ((score, parameters), 0) if score > best[0] else (best, unpaid + 1)
+        if quick:
+            if np.abs(np.cumsum(fitted - mass)).max() > 3 / np.sqrt(rows):
+                return None
+            break
         parameters = _grown(parameters, edges, mass, fitted, rows)
     start = best[1]
 
     def fit(stack: Floats, rows: float) -> Floats:
-        each = [_scoring(start, edges, mass, rows)[0] for mass in np.add.reduceat(stack, index[:-1], axis=1)]
+        each = [
+            _scoring(start, edges, mass, rows, steps)[0]
+            for mass in np.add.reduceat(stack, index[:-1], axis=1)
+        ]
         return np.array([_components(own, scale.edges)[0].sum(axis=0) for own in each])
 
     name = "normal law" if len(start) == 1 else f"mixture of {len(start)} normal laws"
@@ -105,4 +118,5 @@ def enter_mixtures(contest: Contest, quick: bool = False) -> None:
     sample = contest.sample
     if sample.dimension == 1 and not sample.periodic and sample.rows >= 10 and sample.mass.size >= 16:
         for scale in scales(sample):
-            contest.enter(mixture(sample, scale, 1 if quick else _MOST_COMPONENTS))
+            if (candidate := mixture(sample, scale, quick)) is not None:
+                contest.enter(candidate)

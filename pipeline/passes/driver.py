@@ -72,7 +72,7 @@ def _on_cluster(
 ) -> Any:
     threads = cluster.threads_of(client)
     # More tasks lose less when a worker dies, and show finer progress.
-    count = threads * min(max(len(source.partitions) // (16 * threads), 4), 32)
+    count = threads * min(max(len(source.partitions) // (64 * threads), 2), 32)
     lanes = _lanes(reduction, source, count, partial(cluster.check_in, __version__))
     # Futures for the lanes themselves would pin every summary in memory.
     with warnings.catch_warnings():
