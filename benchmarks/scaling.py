@@ -93,7 +93,7 @@ def passes(source):
 
 
 def timed_passes(source):
-    """The seconds from sending each pass to the cluster until its result is back, and the seconds in all."""
+    """The seconds from sending the tally's pass to the cluster until its result is back, and those in all."""
     spent, send = [], driver._on_cluster
 
     def timed(*arguments):
@@ -103,13 +103,13 @@ def timed_passes(source):
 
     with patch.object(driver, "_on_cluster", timed):
         whole = passes(source)[0]
-    return sum(spent), whole
+    return spent[-1], whole
 
 
 def workers(files, repeats):
     source, seconds, folds = stages.open_rows(files, SETTINGS), {}, {}
     print(
-        f"| Worker processes | Passes over {source.rows:,} rows | Speed-up | With the client's work on the "
+        f"| Worker processes | The pass over {source.rows:,} rows | Speed-up | With the client's work on the "
         "grid | Speed-up |"
     )
     print("| --- | --- | --- | --- | --- |")
