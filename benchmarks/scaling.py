@@ -109,7 +109,7 @@ def timed_passes(source):
 def workers(files, repeats):
     source, seconds, folds = stages.open_rows(files, SETTINGS), {}, {}
     print(
-        f"| Worker processes | The pass over {source.rows:,} rows | Speed-up | With the client's work on the "
+        f"| Worker processes | The pass over {source.rows:,} rows | Speed-up | With the glimpse and the "
         "grid | Speed-up |"
     )
     print("| --- | --- | --- | --- | --- |")
