@@ -185,14 +185,14 @@ class Surveying:
             if groups is None
             else survey.limits[: len(survey.places)].max()
         )
-        index, keys = loops.draws_up_to(
+        index, draws = loops.draws_up_to(
             int(min(ceiling, _KEYS - 1)), _table(self.seed), self.seed, chunk.place, len(chunk.values[0])
         )
         if rows.kept is not None:
             ranks = np.searchsorted(rows.kept, index)
             usable = np.flatnonzero(np.append(rows.kept, -1)[ranks] == index)
-            index, keys = ranks[usable], keys[usable]
-        keys = keys if repeats is None else keys / repeats[index]
+            index, draws = ranks[usable], draws[usable]
+        keys = draws if repeats is None else draws / repeats[index]
         drawn = np.flatnonzero(
             keys <= (survey.limit if groups is None else survey.limits.take(groups.take(index)))
         )
