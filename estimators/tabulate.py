@@ -45,12 +45,12 @@ def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
             raise InputError(f"A discrete law may spread over {_MOST_ATOMS:,} values at most.")
         axis = Axis.of(np.empty(0), atoms=np.arange(first, last + 1))
         return Density((axis,), np.where(axis.atom, law.pmf(axis.lower), 0.0))
+    others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
     if hasattr(law, "ppf") and hasattr(law, "sf"):
-        others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
-        edges = distinct_edges(law_edges(law), np.concatenate([law_edges(law)[[0, -1]], *others]))
+        own = law_edges(law)
+        edges = distinct_edges(own, np.concatenate([own[[0, -1]], *others]))
         return Density((Axis.of(edges),), law_masses(law, edges), sloped=True)
     if getattr(law, "dimension", None) == 1:
-        others = [density.axes[0].edges for density in beside if len(density.axes) == 1]
         points = law.points(np.sin(np.linspace(0, np.pi / 2, 2**15)) ** 2)
         edges = distinct_edges(np.concatenate([points[np.abs(points) < _FAR], *others]))
         return Density((Axis.of(edges),), np.diff(law.cdf(edges)).clip(0), sloped=True)

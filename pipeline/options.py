@@ -56,9 +56,8 @@ def screen_of(columns: Sequence[Column], settings: Settings) -> Screen:
             raise InputError(f'`lower` must be less than `upper`, and is not for "{column.name}".')
         if max(abs(each) for each in (0, lower[j], upper[j]) if np.isfinite(each)) > 1e150:
             raise InputError("A bound's magnitude is at most 1e150. For no bound, leave it out.")
-    weight = settings.frequency if settings.weight is None else settings.weight
     periodic = tuple(j for j, period in enumerate(periods) if period)
-    return Screen(tuple(lower), tuple(upper), weight, settings.frequency is not None, periodic)
+    return Screen(tuple(lower), tuple(upper), settings.weighting, settings.frequency is not None, periodic)
 
 
 def _lengths(columns: Sequence[Column], values: Any, name: str) -> tuple[float, ...]:

@@ -66,6 +66,11 @@ class Reading(Strict):
     skip_rows: int | None = Field(None, ge=0, description="The lines above a CSV file's header.")
     encoding: str | None = Field(None, description="A CSV file's encoding, if it is not UTF-8.")
 
+    @property
+    def weighting(self) -> str | None:
+        """The column of weights or of frequencies."""
+        return self.frequency if self.weight is None else self.weight
+
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if self.weight is not None and self.frequency is not None:

@@ -52,7 +52,7 @@ def open_rows(source: object, reading: Reading) -> Source:
     request = Request(
         columns=reading.columns,
         by=reading.by,
-        weight=reading.frequency if reading.weight is None else reading.weight,
+        weight=reading.weighting,
         **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )
     opened = open_source(source, request)

@@ -89,9 +89,8 @@ def search(
     """
     d, contest = sample.dimension, Contest(sample)
     rate = sample.rows ** (-1 / (d + 4)) * smoother.kernel.like_gaussian
-    passed = [np.cumulative_sum(margin(sample.mass, j), include_initial=True) for j in range(d)]
     base = rate * np.array(
-        [np.ptp(np.interp([0.2, 0.8], passed[j], smoother.edges[j])) / 1.68 for j in range(d)]
+        [np.ptp(np.interp([0.2, 0.8], sample.cumulative[j], smoother.edges[j])) / 1.68 for j in range(d)]
     )
     widest = np.array([np.ptp(edges) for edges in smoother.edges]) * 10 / smoother.kernel.reaches[-1]
     tried: dict[tuple[float, ...], Candidate] = {}

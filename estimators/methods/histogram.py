@@ -46,7 +46,8 @@ def histogram(task: Task) -> list[Fit]:
     if "bins" in task.options:
         chosen: list[tuple[list[Axis], Ranking]] = [(given_bins(task), ())] * len(tally.filled)
     else:
-        chosen = [_choose(task, counts, _ranges(task)) for _, counts in task.groups()]
+        ranges = _ranges(task)
+        chosen = [_choose(task, counts, ranges) for _, counts in task.groups()]
     periodic = [axis.periodic for axis in tally.grid.axes]
     drafts = [
         Draft(

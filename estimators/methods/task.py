@@ -112,8 +112,9 @@ class Task:
                 draft.ranking,
                 draft.parameters,
                 notes,
+                kernel_sums=draft.kernel_sums,
             )
-            fits.append(replace(fit, kernel_sums=draft.kernel_sums))
+            fits.append(fit)
         return fits
 
     def _error(self, g: int, density: Density, rows: float) -> float:

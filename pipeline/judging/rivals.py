@@ -162,11 +162,10 @@ def held_out(
         replace(axis, lower=axis.lower + by, upper=axis.upper + by)
         for axis, by in zip(axes, shifts, strict=True)
     )
-    weight = reading.frequency if reading.weight is None else reading.weight
     periodic = {j: axis for j, axis in enumerate(model.axes if model else ()) if axis.periodic}
     lower = tuple(periodic[j].lower[0] if j in periodic else -_FAR for j in range(len(axes)))
     upper = tuple(periodic[j].upper[-1] if j in periodic else _FAR for j in range(len(axes)))
-    screen = Screen(lower, upper, weight, reading.frequency is not None, tuple(periodic))
+    screen = Screen(lower, upper, reading.weighting, reading.frequency is not None, tuple(periodic))
     sums = reduce(_AmongKnown(Counting(screen, own, (*labels, _OTHER))), source, "count")[:, :-1]
     if not sums[0].any():
         raise InputError("The held-out data has no usable rows.")

@@ -180,9 +180,7 @@ class Estimate(Stored):
 
     def probability(self, lower: Any = None, upper: Any = None) -> float:
         """P(lower < X ≤ upper). A bound is one value, one a column, or a mapping from column to value."""
-        columns = self.result.columns
-        bounds = per_column(columns, lower, "lower", -np.inf), per_column(columns, upper, "upper", np.inf)
-        return self.density.probability(*map(np.array, bounds))
+        return self.density.probability(*self._box(lower, upper))
 
     def quantile(self, p: ArrayLike) -> Any:
         """The least x with P(X ≤ x) ≥ p, for one column."""
@@ -193,13 +191,8 @@ class Estimate(Stored):
 
     def probability_interval(self, lower: Any = None, upper: Any = None) -> tuple[float, float]:
         """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
-        columns = self.result.columns
-        bounds = per_column(columns, lower, "lower", -np.inf), per_column(columns, upper, "upper", np.inf)
-        low, high, _ = (
-            self.result.evidence()
-            .probability(np.array(bounds[0]), np.array(bounds[1]))
-            .holding(self.probability(lower, upper))
-        )
+        ends = self._box(lower, upper)
+        low, high, _ = self.result.evidence().probability(*ends).holding(self.density.probability(*ends))
         return low, high
 
     def quantile_interval(self, p: float) -> tuple[Any, Any]:
@@ -259,6 +252,13 @@ class Estimate(Stored):
         return (
             f"<Estimate of {', '.join(self.columns)} from {self.rows:,} rows: "
             f"{self.chosen}; L1 error about {self.l1_error:.2g}{''.join(f'. {note}' for note in self.notes)}>"
+        )
+
+    def _box(self, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
+        columns = self.result.columns
+        return (
+            np.array(per_column(columns, lower, "lower", -np.inf)),
+            np.array(per_column(columns, upper, "upper", np.inf)),
         )
 
     def _at(self, function: Any, x: ArrayLike) -> Any:
