@@ -50,7 +50,7 @@ def register(client: SyncPrefectClient, job: Job, path: str) -> UUID:
         client.request("POST", "/deployments/{id}/schedule", path_params={"id": deployment}, json=span)
     if old is not None and old.parameters.get("path") != path:
         # A run keeps the path that it was scheduled with, which a rollout may have removed.
-        for run in _runs(client, deployment, "SCHEDULED") + _in_flight(client, deployment):
+        for run in read_runs(client, deployment, "SCHEDULED") + _in_flight(client, deployment):
             client.update_flow_run(run.id, parameters=run.parameters | {"path": path})
     return deployment
 
@@ -72,18 +72,24 @@ def requeue(client: SyncPrefectClient, deployment: UUID) -> list[FlowRun]:
 
 def _in_flight(client: SyncPrefectClient, deployment: UUID) -> list[FlowRun]:
     # A signal to the whole process group reaches the runs too, which may have reported a crash by now.
-    crashed = _runs(client, deployment, "CRASHED", ended_after=datetime.now(UTC) - _MOMENT)
-    return _runs(client, deployment, "PENDING", "RUNNING") + crashed
+    crashed = read_runs(client, deployment, "CRASHED", ended_after=datetime.now(UTC) - _MOMENT)
+    return read_runs(client, deployment, "PENDING", "RUNNING") + crashed
 
 
-def _runs(
-    client: SyncPrefectClient, deployment: UUID, *states: str, ended_after: datetime | None = None
+def read_runs(
+    client: SyncPrefectClient,
+    deployment: UUID,
+    *states: str,
+    ended_after: datetime | None = None,
+    due_by: datetime | None = None,
 ) -> list[FlowRun]:
+    """All of a deployment's runs whose state is of one of these types, in no order."""
     wanted = FlowRunFilter.model_validate(
         {
             "deployment_id": {"any_": [deployment]},
             "state": {"type": {"any_": states}},
             "end_time": {"after_": ended_after},
+            "next_scheduled_start_time": {"before_": due_by},
         }
     )
     runs: list[FlowRun] = []

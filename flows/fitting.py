@@ -1,7 +1,8 @@
 """A job as a Prefect flow."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -52,8 +53,15 @@ def run_job(path: str, day: date | None = None) -> Record:
     return record
 
 
-def run_here(path: str | os.PathLike[str], day: date | None = None) -> Record:
-    """Run a job file in this process."""
+@contextmanager
+def running_here(path: str | os.PathLike[str]) -> Iterator[Callable[[date | None], Record]]:
+    """Give a function that runs a job file for a day in this process. All its calls share one server."""
     named = run_job.with_options(flow_run_name=literal(read_job(path).name))
     with server.available(), told_once():
-        return named(str(Path(path).resolve()), day)
+        yield lambda day: named(str(Path(path).resolve()), day)
+
+
+def run_here(path: str | os.PathLike[str], day: date | None = None) -> Record:
+    """Run a job file once in this process."""
+    with running_here(path) as run:
+        return run(day)

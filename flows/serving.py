@@ -4,24 +4,22 @@ import asyncio
 import os
 import re
 import signal
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from uuid import UUID
 
 import psutil
-from prefect.deployments.runner import RunnerDeployment
-from prefect.runner import Runner
 
 from scheffe.estimators.errors import InputError
 from scheffe.flows import connection, deployments
-from scheffe.flows.fitting import run_job
+from scheffe.flows.runner import OrderedRunner
 from scheffe.pipeline.jobs.job import Job, read_job
 
 
 def serve(paths: Sequence[str], tell: Callable[[str], None]) -> None:
-    """Register the jobs, and run them on their schedules or when submitted.
+    """Register the jobs, and run them on their schedules or when submitted, each job's earliest day first.
 
     SIGTERM or Ctrl-C ends the process, and queues the runs in flight again. Those that an earlier job server
     could not queue, because it was killed or had lost Prefect, are queued at the start.
@@ -33,10 +31,7 @@ def serve(paths: Sequence[str], tell: Callable[[str], None]) -> None:
             raise InputError(f'Two jobs are named "{job.name}". Give each its own `name`.')
         jobs[job.name] = job, str(Path(path).resolve())
     with connection.connected() as client:
-        served = [
-            _Registered(id=deployments.register(client, job, path), name=job.name, flow_name=run_job.name)
-            for job, path in jobs.values()
-        ]
+        served = {deployments.register(client, job, path): job for job, path in jobs.values()}
     _requeue(served, tell)
     runner = _Runner(served, tell)
     for name, (job, _) in jobs.items():
@@ -66,34 +61,19 @@ def _check(job: Job, path: str) -> None:
         ) from None
 
 
-class _Registered(RunnerDeployment):
-    """A deployment that is on the server already.
-
-    A runner would register it again, which un-pauses it, and would look for it by its unescaped name.
-    """
-
-    id: UUID
-
-    async def aapply(self, *arguments: Any, **options: Any) -> UUID:
-        return self.id
-
-
-def _requeue(served: Iterable[_Registered], tell: Callable[[str], None]) -> None:
+def _requeue(served: Mapping[UUID, Job], tell: Callable[[str], None]) -> None:
     with connection.connected() as client:
-        for deployment in served:
-            for run in deployments.requeue(client, deployment.id):
-                tell(f'The run {run.name} of "{deployment.name}" was cut short, and is queued again.')
+        for deployment, job in served.items():
+            for run in deployments.requeue(client, deployment):
+                tell(f'The run {run.name} of "{job.name}" was cut short, and is queued again.')
 
 
-class _Runner(Runner):
-    """Prefect's runner, except that a stop queues the runs in flight again, where it would cancel them."""
+class _Runner(OrderedRunner):
+    """A runner whose stop queues the runs in flight again, where Prefect's would cancel them."""
 
-    def __init__(self, served: Sequence[_Registered], tell: Callable[[str], None]) -> None:
-        # Left unpaused, a day that falls due while nothing serves it is run late rather than never.
-        super().__init__(pause_on_shutdown=False)
-        self._served, self._tell = served, tell
-        for deployment in served:
-            self.add_deployment(deployment)
+    def __init__(self, served: Mapping[UUID, Job], tell: Callable[[str], None]) -> None:
+        super().__init__(served)
+        self._tell = tell
 
     async def start(self, *arguments: Any, **options: Any) -> None:
         signal.signal(signal.SIGINT, self.handle_sigterm)
@@ -106,7 +86,7 @@ class _Runner(Runner):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         try:
-            _requeue(self._served, self._tell)
+            _requeue(self.jobs, self._tell)
         except (InputError, OSError):
             self._tell("The Prefect server is out of reach. The next `serve` takes up any run in flight.")
         os._exit(0)

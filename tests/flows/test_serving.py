@@ -1,10 +1,11 @@
-"""What `serve` and `submit` refuse, and what they register. Served runs are tested elsewhere."""
+"""What `serve` and `submit` refuse, and what they register and queue. Served runs are tested elsewhere."""
 
 import json
 import socket
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -169,3 +170,83 @@ def test_any_name_is_its_own_job(served, client, cli):
         run = client.read_flow_run(cli("submit", path).out.strip().rpartition("/")[2])
         found = client.read_deployment(run.deployment_id).name, Path(run.parameters["path"]).name
         assert found == (name, path)
+
+
+DAILY = "where = \"day == '{date}'\"\n"
+
+
+@pytest.mark.parametrize(
+    ("ends", "status", "error"),
+    [
+        ([None, "LimitPassed", None], 3, "2024-02-29 drifted."),
+        (["LimitPassed", "InputError", None], 2, "2024-02-29 had bad input. 2024-02-28 drifted."),
+        (["MemoryError", None, "InputError"], 1, "2024-02-28 failed. 2024-03-01 had bad input."),
+    ],
+)
+def test_a_submitted_range_is_followed_to_its_end(served, client, cli, monkeypatch, ends, status, error):
+    from prefect.states import Completed, Failed
+
+    from scheffe.flows import submitting
+
+    def submit_and_end(*arguments, submit=submitting.submit):
+        runs = submit(*arguments)
+        for run, end in zip(runs, ends, strict=True):
+            state = Completed() if end is None else Failed(message=f"{end}: its cause")
+            client.set_flow_run_state(run, state, force=True)
+        return runs
+
+    served(DAILY)
+    monkeypatch.setattr(submitting, "submit", submit_and_end)
+    told = cli("submit job.toml --from 2024-02-28 --to 2024-03-01 --wait", status=status)
+    days = [client.read_flow_run(link.rpartition("/")[2]).parameters["day"] for link in told.out.split()]
+    assert days == ["2024-02-28", "2024-02-29", "2024-03-01"]
+    assert (told.err.count("its cause"), told.err.splitlines()[-1]) == (
+        3 - ends.count(None),
+        f"Error: {error}",
+    )
+
+
+def test_the_due_run_of_the_earliest_day_goes_next(served, client, monkeypatch):
+    from prefect import states
+
+    from scheffe.flows import ordering
+
+    def queue(time, day=None, then=None):
+        run = client.create_flow_run_from_deployment(
+            deployment, parameters={"day": day}, state=states.Scheduled(scheduled_time=time)
+        )
+        if then is not None:
+            client.set_flow_run_state(run.id, getattr(states, then)(), force=True)
+        return run.id
+
+    monkeypatch.setattr(ordering, "SETTLE_SECONDS", 0)
+    deployment, now = served().id, datetime.now(UTC)
+    expected = [
+        queue(now, "2024-03-01"),
+        queue(datetime(2024, 3, 2, 14, tzinfo=UTC), then="Late"),
+        queue(now, "2024-03-02"),
+        # In Tokyo this is 3 March.
+        queue(datetime(2024, 3, 2, 16, tzinfo=UTC)),
+        queue(datetime(2024, 2, 1, tzinfo=UTC), "2024-03-04"),
+    ]
+    queue(now + timedelta(hours=1), "2024-01-01")
+    for state in ("Running", "Paused", "Cancelling", "Crashed"):
+        queue(now, "2024-01-01", state)
+    order = []
+    while run := ordering.next_run(client, deployment, "Asia/Tokyo"):
+        order.append(run.id)
+        client.set_flow_run_state(run.id, states.Pending())
+    assert order == expected
+
+
+def test_a_job_waits_for_days_submitted_together_but_not_for_ever(served, client, cli, monkeypatch):
+    from scheffe.flows import ordering
+
+    def submit_an_earlier_day(seconds):
+        cli(f"submit job.toml --date 2024-03-0{days.pop()}")
+
+    deployment, days = served().id, list(range(1, 10))
+    monkeypatch.setattr(ordering, "SETTLE_SECONDS", 3600)
+    monkeypatch.setattr(ordering, "time", SimpleNamespace(sleep=submit_an_earlier_day))
+    submit_an_earlier_day(0)
+    assert ordering.next_run(client, deployment, "UTC").parameters["day"] == "2024-03-04"
