@@ -6,7 +6,7 @@ LOWEST := .venv/lowest
 PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/$(PIP_INSTALL) --constraint constraints.txt
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo test test-lowest lint bench browser
 
 demo: .venv/installed
 	$(BIN)/scheffe demo
@@ -30,11 +30,12 @@ lint: .venv/installed-dev
 			--cache-dir "$(CURDIR)/.mypy_cache" -p scheffe
 	$(BIN)/lint-imports --no-logo
 
-bench: .venv/installed-bench
+bench: .venv/installed-bench .venv/peers/installed
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/decreasing.py
 	$(BIN)/python benchmarks/evidence.py
 	$(BIN)/python benchmarks/merging.py
+	$(BIN)/python benchmarks/profiles.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data" --peers .venv/peers/bin/python
 	$(BIN)/python benchmarks/speed.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 	$(BIN)/python benchmarks/scaling.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 
@@ -49,6 +50,11 @@ $(BIN)/pip:
 	$(INSTALL) --editable ".[$*]"
 	touch $@
 
+.venv/peers/installed: benchmarks/table-peers.txt
+	$(PYTHON) -m venv --clear .venv/peers
+	.venv/peers/bin/$(PIP_INSTALL) --requirement $<
+	touch $@
+
 $(LOWEST)/packages: constraints-lowest.txt
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/$(PIP_INSTALL) --no-deps --requirement $<
@@ -61,3 +67,8 @@ $(LOWEST)/installed: pyproject.toml $(LOWEST)/packages
 # A real S3 server. Without it, the bucket's tests run against moto only.
 .venv/seaweedfs:
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge seaweedfs=4.18
+
+# Debian's browser, for the tests of the page. Without one they are skipped.
+browser:
+	command -v chromedriver || (apt-get update --quiet=2 \
+		&& apt-get install --quiet=2 --yes --no-install-recommends chromium chromium-driver)

@@ -13,19 +13,25 @@ if TYPE_CHECKING:
     from scheffe.estimators.bounds import fano as fano
     from scheffe.estimators.errors import InputError as InputError
     from scheffe.estimators.laws.difficulty import difficulty as difficulty
+    from scheffe.pipeline.analysis.comparing import compare as compare
     from scheffe.pipeline.analysis.comparison import Comparison as Comparison
-    from scheffe.pipeline.analysis.comparison import compare as compare
+    from scheffe.pipeline.analysis.comparison import ProfileComparison as ProfileComparison
     from scheffe.pipeline.analysis.evaluation import evaluate as evaluate
     from scheffe.pipeline.analysis.planning import plan as plan
     from scheffe.pipeline.analysis.rivals import distance as distance
     from scheffe.pipeline.analysis.rivals import select as select
     from scheffe.pipeline.api import fit as fit
     from scheffe.pipeline.api import merge as merge
+    from scheffe.pipeline.api import profile as profile
     from scheffe.pipeline.api import refit as refit
     from scheffe.pipeline.api import update as update
+    from scheffe.pipeline.pages.page import report as report
+    from scheffe.pipeline.results.categories import Categories as Categories
+    from scheffe.pipeline.results.categories import CategoryGroups as CategoryGroups
     from scheffe.pipeline.results.estimate import Estimate as Estimate
     from scheffe.pipeline.results.estimate import Groups as Groups
     from scheffe.pipeline.results.load import open as open
+    from scheffe.pipeline.results.profile import Profile as Profile
     from scheffe.pipeline.studies.running import study as study
 
 __version__ = "0.2.0"
@@ -35,6 +41,12 @@ numba_cache.provide()
 _HOMES = {
     "Estimate": "pipeline.results.estimate",
     "Groups": "pipeline.results.estimate",
+    "profile": "pipeline.api",
+    "Profile": "pipeline.results.profile",
+    "Categories": "pipeline.results.categories",
+    "CategoryGroups": "pipeline.results.categories",
+    "ProfileComparison": "pipeline.analysis.comparison",
+    "report": "pipeline.pages.page",
     "InputError": "estimators.errors",
     "fit": "pipeline.api",
     "merge": "pipeline.api",
@@ -42,7 +54,7 @@ _HOMES = {
     "update": "pipeline.api",
     "refit": "pipeline.api",
     "Comparison": "pipeline.analysis.comparison",
-    "compare": "pipeline.analysis.comparison",
+    "compare": "pipeline.analysis.comparing",
     "evaluate": "pipeline.analysis.evaluation",
     "distance": "pipeline.analysis.rivals",
     "select": "pipeline.analysis.rivals",

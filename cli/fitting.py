@@ -9,13 +9,13 @@ import scheffe
 from scheffe.cli import options
 from scheffe.cli.bars import showing_progress
 from scheffe.cli.printing import print_written
-from scheffe.pipeline.settings import Gone, MethodSettings, Updating
+from scheffe.pipeline.settings import Gone, MethodSettings, ProfileSettings, Settings, Updating
 
 if TYPE_CHECKING:
-    from scheffe.pipeline.results.estimate import Stored
+    from scheffe.pipeline.results.load import AnyResult
 
 
-def _write(make: Callable[[], "Stored"], output: str, as_json: bool) -> None:
+def _write(make: Callable[[], "AnyResult"], output: str, as_json: bool) -> None:
     """Check the output, then make a result, store it and say so."""
     from scheffe.storage.backends import backend_at
 
@@ -29,7 +29,7 @@ def _write(make: Callable[[], "Stored"], output: str, as_json: bool) -> None:
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @options.output
-@options.settings()
+@options.settings(Settings)
 @options.scheduler
 @options.verbose
 @options.as_json
@@ -46,9 +46,28 @@ def fit(sources: tuple[str, ...], output: str, as_json: bool, **settings: Any) -
 
 
 @click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@options.output
+@options.settings(ProfileSettings)
+@options.scheduler
+@options.verbose
+@options.as_json
+def profile(sources: tuple[str, ...], output: str, as_json: bool, **settings: Any) -> None:
+    """Estimate every column of a table in one pass.
+
+    Numbers and times get an estimate, text the shares of its labels, and pairs a table of ranks.
+
+    \b
+    Example:
+      scheffe profile lake/day=2024-03-14 -o 14.zarr
+    """
+    _write(lambda: scheffe.profile(list(sources), **options.given(settings)), output, as_json)
+
+
+@click.command()
 @click.argument("store", metavar="OUT")
 @options.output
-@options.settings(*MethodSettings.model_fields)
+@options.settings(MethodSettings)
 @options.as_json
 def refit(store: str, output: str, as_json: bool, **settings: Any) -> None:
     """Run another method on a store's counts, with no rows read.

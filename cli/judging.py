@@ -21,6 +21,28 @@ from scheffe.pipeline.settings import Reading
     help="Exit with 3 if the distance is surely past this.",
 )
 @click.option(
+    "--fail-ratio", type=float, metavar="RATIO", help="Exit with 3 if a quantile's ratio is surely past this."
+)
+@click.option(
+    "--fail-rows",
+    type=(float, float),
+    metavar="LEAST MOST",
+    help="Exit with 3 if the ratio of the rows is outside these.",
+)
+@click.option(
+    "--limit",
+    multiple=True,
+    type=(str, float, click.Choice(["below", "above"]), str),
+    metavar="COL P below|above X",
+    help="Exit with 3 if this quantile of B is surely not so. Repeatable.",
+)
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="KIND",
+    help='With any limit, every serious change exits with 3, but for these kinds, such as "new groups".',
+)
+@click.option(
     "--quantile",
     multiple=True,
     type=float,
@@ -34,39 +56,41 @@ from scheffe.pipeline.settings import Reading
 def compare(
     first: str,
     second: str,
-    fail_above: float | None,
     quantile: tuple[float, ...],
+    limit: tuple[tuple[str, float, str, str], ...],
     output: str | None,
-    **asked: Any,
+    groups: tuple[str, ...],
+    columns: tuple[str, ...],
+    as_json: bool,
+    **limits: Any,
 ) -> None:
-    """Say how far apart two stores are, whether beyond noise, and where.
+    """Say what changed from one store to another, beyond noise, and why.
 
     \b
     Example:
+      scheffe compare usual.zarr 14.zarr
       scheffe compare january.zarr july.zarr --fail-above 0.1 -o change.png
     """
     from scheffe.cli import printing
-    from scheffe.pipeline.analysis.comparison import UPPER_QUANTILES, compare_records
-    from scheffe.pipeline.derived import narrowed
+    from scheffe.pipeline.analysis.comparing import narrowed_pair
     from scheffe.pipeline.display.verdicts import comparison_tables
-    from scheffe.pipeline.values import probabilities
+    from scheffe.pipeline.results.load import present
 
-    a, b = (
-        narrowed(scheffe.open(store).record, asked["groups"], asked["columns"]) for store in (first, second)
+    a, b = map(
+        present, narrowed_pair(scheffe.open(first).record, scheffe.open(second).record, groups, columns)
     )
-    comparison = compare_records(a, b, probabilities(quantile or UPPER_QUANTILES).tolist())
+    absolute = [{"column": name, "quantile": p, side: x} for name, p, side, x in limit]
+    comparison = scheffe.compare(a, b, **options.given(limits | {"quantiles": quantile}), limit=absolute)
     if output is not None:
         from scheffe.pipeline.display.figures import save_figure
 
         save_figure(lambda figure: comparison.plot(figure, (first, second)), output)
-    if asked["as_json"]:
+    if as_json:
         printing.print_json(comparison.summary())
     else:
         printing.print_tables(comparison_tables(comparison.summary()))
-    if fail_above is not None and comparison.lower_bound > fail_above:
-        raise LimitPassed(
-            f"The distance is at least {comparison.lower_bound:.3g}, past the limit of {fail_above:g}."
-        )
+    if comparison.alarms:
+        raise LimitPassed(f"{second} has drifted: {'; '.join(comparison.alarms)}.")
 
 
 @click.command()
@@ -77,7 +101,7 @@ def compare(
     metavar="LAW",
     help='A law of scipy.stats, such as "gamma(3, scale=2)", or a test law\'s name.',
 )
-@options.settings(*Reading.model_fields)
+@options.settings(Reading)
 @options.scheduler
 @options.as_json
 def evaluate(store: str, data: tuple[str, ...], as_json: bool, **settings: Any) -> None:

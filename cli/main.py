@@ -7,7 +7,7 @@ import sys
 import click
 
 from scheffe import __version__
-from scheffe.cli import fitting, judging, reading, running, studying
+from scheffe.cli import fitting, judging, reading, reporting, running, studying
 from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.pipeline.display.text import printable
 
@@ -21,10 +21,11 @@ def commands() -> None:
     Example:
       scheffe fit flights.parquet -c dep_delay -o delay.zarr
       scheffe query delay.zarr --above 60
+      scheffe profile flights.parquet -o flights.zarr
     """
 
 
-for module in (fitting, judging, reading, running, studying):
+for module in (fitting, judging, reading, reporting, running, studying):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)

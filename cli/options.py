@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from scheffe.pipeline.settings import Settings, several_values
+from scheffe.pipeline.settings import Strict, several_values
 from scheffe.storage.report import Document
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -46,17 +46,16 @@ group = click.option(
     help="Only this group: A, or A,B with two keys. Repeatable.",
 )
 column = click.option(
-    "-c", "--column", "columns", multiple=True, metavar="COL", help="Take this column's marginal."
+    "-c", "--column", "columns", multiple=True, metavar="COL", help="Only this column, or its marginal."
 )
 method = click.option("--method", metavar="NAME", help="Of several methods in the store, this one.")
 
 
-def settings(*names: str) -> Decorator:
-    """An option for each named field of `Settings`, or for all. `Settings` checks their values."""
+def settings(model: type[Strict]) -> Decorator:
+    """An option for each field of a model of settings, which checks their values."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for name in reversed(names or list(Settings.model_fields)):
-            field = Settings.model_fields[name]
+        for name, field in reversed(model.model_fields.items()):
             flags = ["-c", "--column", "--columns"] if name == "columns" else [f"--{name.replace('_', '-')}"]
             several = any(getattr(each, "func", None) is several_values for each in field.metadata)
             text = f"{field.description} Repeatable." if several else field.description

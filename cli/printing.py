@@ -11,14 +11,14 @@ from scheffe.pipeline.display.text import printable
 if TYPE_CHECKING:
     from scheffe.pipeline.display.tables import Table
     from scheffe.pipeline.results.questions import Answer
-    from scheffe.storage.record import Record
+    from scheffe.storage.record import AnyRecord
 
 
 def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=2, allow_nan=False))
 
 
-def print_written(record: "Record", output: str, as_json: bool = False) -> None:
+def print_written(record: "AnyRecord", output: str, as_json: bool = False) -> None:
     from scheffe.pipeline.display.summary import describe
     from scheffe.pipeline.display.verdicts import written
 
@@ -28,7 +28,7 @@ def print_written(record: "Record", output: str, as_json: bool = False) -> None:
         click.echo("\n".join(written(record, output)))
 
 
-def print_result(result: "Record") -> None:
+def print_result(result: "AnyRecord") -> None:
     from scheffe.pipeline.display.report import report
 
     print_tables(report(result, sketch=True))

@@ -45,6 +45,7 @@ def show(
 )
 @click.option("--quantile", multiple=True, type=float, metavar="P", help="The quantile at probability P.")
 @click.option("--sample", multiple=True, type=click.IntRange(0, 10**7), metavar="N", help="N random draws.")
+@click.option("--share", multiple=True, metavar="LABEL", help="For text, a label's share.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="For --sample.")
 @click.option("--given", multiple=True, metavar="CONDITION", help='Condition on, say, "loss > 1e5".')
 @options.group

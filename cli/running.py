@@ -133,7 +133,7 @@ def submit(job: str, wait: bool, day: date | None, first: date | None, last: dat
 @click.option("-o", "--output", default="scheffe-demo", metavar="DIR", help="Default: scheffe-demo.")
 @click.option("--rows", default=10_000_000, type=click.IntRange(1000), help="Default: ten million.")
 def demo(output: str, rows: int) -> None:
-    """Run the whole pipeline on a generated table whose law is known.
+    """Run the whole pipeline on generated tables, and write a page on one that drifted.
 
     \b
     Example:

@@ -70,14 +70,14 @@ def plan(
     """
     from scheffe.cli import printing
     from scheffe.pipeline.analysis import planning
-    from scheffe.pipeline.derived import narrowed
+    from scheffe.pipeline.derived import narrowed, numeric
     from scheffe.pipeline.display.tables import Table
 
     plans: dict[str, planning.Plan | planning.Halving]
     if densities is not None and store is None and not groups:
         plans, by = {"": planning.plan_class(densities, options.given(asked))}, False
     elif densities is None and store is not None and not options.given(asked):
-        result = narrowed(scheffe.open(store).record, groups, ())
+        result = numeric(narrowed(scheffe.open(store).record, groups, ()), "plan")
         names, by = result.names, result.grouped
         with showing_progress():
             plans = {names[label] if by else "": each for label, each in planning.halvings(result).items()}

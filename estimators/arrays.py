@@ -7,3 +7,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.int32]
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written, so that numba compiles a loop for one kind of array."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

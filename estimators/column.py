@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
@@ -303,6 +303,18 @@ def common_column(name: str, columns: Mapping[Column, str]) -> Column:
     if not (timed := [column for column in columns if column.unit]):
         return Column(name)
     return replace(timed[0], unit=max((str(column.unit) for column in timed), key=TICKS.__getitem__))
+
+
+def pooled_column(name: str, columns: Sequence[tuple[str, Column]]) -> Column:
+    """The type of a column that several tallies have, each given with its name, if they are on one scale."""
+    places: dict[Column, str] = {}
+    for title, column in columns:
+        places.setdefault(replace(column, origin=0), f"of kind {column.kind} in {title}")
+    kinds = {column.kind: place for column, place in places.items()}
+    if {"date", "timestamp"} <= kinds.keys():
+        both = " but ".join(place for kind, place in kinds.items() if kind in ("date", "timestamp"))
+        raise InputError(f'Column "{name}" is {both}. Give them one type.')
+    return common_column(name, places)
 
 
 def time_zone(name: str) -> tzinfo:

@@ -19,13 +19,13 @@ from scheffe.pipeline.display.verdicts import written
 from scheffe.pipeline.execution import cluster
 from scheffe.pipeline.jobs import runs
 from scheffe.pipeline.jobs.job import read_job
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord
 
 _LOCAL_STAGES = {"check", "read", "list", "open", "store"}
 
 
 @flow(name="scheffe", persist_result=False)
-def run_job(path: str, day: date | None = None) -> Record:
+def run_job(path: str, day: date | None = None) -> AnyRecord:
     """Run a job file, for the day that it was scheduled on unless another is given.
 
     Prefect stores a flow's parameters in clear, so they hold nothing of the file but its path.
@@ -48,20 +48,20 @@ def run_job(path: str, day: date | None = None) -> Record:
     leave_artifact(job.name, report(record))
     # Logs are sent in batches, and `submit --wait` stops reading them when the run ends.
     APILogHandler().flush()
-    if (verdict := record.report.drift) and job.drift is not None and verdict.reasons:
+    if (verdict := record.report.drift) and (job.drift is not None or job.limit) and verdict.reasons:
         raise LimitPassed(f"{job.output} is stored, and has drifted: {'; '.join(verdict.reasons)}.")
     return record
 
 
 @contextmanager
-def running_here(path: str | os.PathLike[str]) -> Iterator[Callable[[date | None], Record]]:
+def running_here(path: str | os.PathLike[str]) -> Iterator[Callable[[date | None], AnyRecord]]:
     """Give a function that runs a job file for a day in this process. All its calls share one server."""
     named = run_job.with_options(flow_run_name=literal(read_job(path).name))
     with server.available(), told_once():
         yield lambda day: named(str(Path(path).resolve()), day)
 
 
-def run_here(path: str | os.PathLike[str], day: date | None = None) -> Record:
+def run_here(path: str | os.PathLike[str], day: date | None = None) -> AnyRecord:
     """Run a job file once in this process."""
     with running_here(path) as run:
         return run(day)

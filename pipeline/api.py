@@ -8,8 +8,10 @@ from typing import Literal, ParamSpec, TypeVar, cast, overload
 
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.pipeline.results.estimate import Estimate, Groups
-from scheffe.pipeline.results.load import Location, present, record_of
-from scheffe.pipeline.settings import Gone, Settings, Updating, checked
+from scheffe.pipeline.results.load import AnyResult, Location, any_record_of, present, record_of
+from scheffe.pipeline.results.profile import Profile
+from scheffe.pipeline.results.result import Result
+from scheffe.pipeline.settings import AnySettings, Gone, ProfileSettings, Settings, Updating, checked
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,7 +66,7 @@ def fit(
     encoding: str | None = None,
     seed: int = 0,
     scheduler: str | None = None,
-) -> Estimate | Groups:
+) -> AnyResult:
     """Estimate the distribution of some columns of a table.
 
     Parameters
@@ -72,7 +74,8 @@ def fit(
     source
         Paths, folders, globs or URLs of Parquet, CSV, Zarr or .npy; or an array, a frame or a dict.
     columns
-        One to three names. They may be left out if the source has one numeric column.
+        One to three names of numbers or times, or one of text. They may be left out if the source has one
+        numeric column.
     by
         One key or several, to estimate each group apart. A key is a column, or `COL:1h` for time buckets.
     where
@@ -98,7 +101,8 @@ def fit(
 
     Returns
     -------
-    An `Estimate` or, with `by`, `Groups`. Bad input raises `InputError`.
+    An `Estimate` or, with `by`, `Groups`. For text, `Categories` or `CategoryGroups`. Bad input raises
+    `InputError`.
 
     Examples
     --------
@@ -110,23 +114,70 @@ def fit(
     settings = checked(
         Settings, {name: value for name, value in locals().items() if name in Settings.model_fields}
     )
-    from scheffe.pipeline import stages
+    return _made(source, settings, scheduler)
+
+
+def _made(source: object, settings: AnySettings, scheduler: str | None) -> AnyResult:
     from scheffe.pipeline.execution import cluster
+    from scheffe.pipeline.profiles import stages
 
     with cluster.connected(scheduler):
         return present(stages.fit(source, settings))
 
 
 @_naming_unknown_settings
+def profile(
+    source: object,
+    columns: Names | None = None,
+    *,
+    exclude: Names | None = None,
+    by: Names | None = None,
+    where: Names | None = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    skip_rows: int | None = None,
+    encoding: str | None = None,
+    seed: int = 0,
+    scheduler: str | None = None,
+) -> Profile:
+    """Estimate every column of a table in one pass, each with its own missing rows.
+
+    Parameters
+    ----------
+    source
+        As for `fit`.
+    columns, exclude
+        The columns to profile, and those to leave out. By default, all but those of `by` and the weights.
+    by, where, weight, frequency, delimiter, decimal, skip_rows, encoding, seed, scheduler
+        As for `fit`.
+
+    Returns
+    -------
+    A `Profile`. A column that is empty or cannot be read is in its `left_out`, and does not stop the rest.
+
+    Examples
+    --------
+    >>> import scheffe
+    >>> table = scheffe.profile({"ms": [12.5, None, 14.0, 11.0], "path": ["/a", "/b", "/a", "/a"]})
+    >>> table["ms"].skipped["missing"], table["path"].shares
+    (1, {'/a': 0.75, '/b': 0.25})
+    """
+    given = {name: value for name, value in locals().items() if name in ProfileSettings.model_fields}
+    return cast(Profile, _made(source, checked(ProfileSettings, given), scheduler))
+
+
+@_naming_unknown_settings
 def merge(
-    results: Iterable[Estimate | Groups | Location], *, by: Names | None = None, scheduler: str | None = None
-) -> Estimate | Groups:
+    results: Iterable[AnyResult | Location], *, by: Names | None = None, scheduler: str | None = None
+) -> AnyResult:
     """Add up results of different rows, such as one for each day. No rows are read.
 
     Parameters
     ----------
     results
-        Estimates, groups or the paths of stores, all of the same columns.
+        Estimates, groups, profiles or the paths of stores, all of the same columns.
     by
         The keys to keep. The others are pooled, and "" pools them all. By default every key is kept.
     scheduler
@@ -134,8 +185,8 @@ def merge(
 
     Returns
     -------
-    An `Estimate` or, if any key is kept, `Groups`. Results that counted the same rows, or whose columns or
-    settings cannot be pooled, raise `InputError`.
+    A result of their kind, with groups if any key is kept. Results that counted the same rows, or whose
+    columns or settings cannot be pooled, raise `InputError`.
 
     Examples
     --------
@@ -146,14 +197,15 @@ def merge(
     """
     from scheffe.pipeline import merging
     from scheffe.pipeline.execution import cluster
+    from scheffe.pipeline.pooling import Part
     from scheffe.storage.store import read_counts
 
-    if isinstance(results, str | os.PathLike | Groups) or not isinstance(results, Iterable):
+    if isinstance(results, str | os.PathLike | Result) or not isinstance(results, Iterable):
         results = [results]
-    parts: list[merging.Part] = [
+    parts: list[Part] = [
         (os.fspath(each), partial(read_counts, each))
         if isinstance(each, str | os.PathLike)
-        else (f"result {number}", partial(record_of, each, "merge"))
+        else (f"result {number}", partial(any_record_of, each, "merge"))
         for number, each in enumerate(results, 1)
     ]
     keys = None if by is None else [key for key in checked(Settings, {"by": by or None}).by if key]
@@ -168,7 +220,7 @@ def update(
     *,
     gone: Gone | None = None,
     scheduler: str | None = None,
-) -> Estimate | Groups:
+) -> AnyResult:
     """Add to a store the files that it has not counted yet.
 
     Parameters

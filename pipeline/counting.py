@@ -1,11 +1,14 @@
 """The passes that make a tally: one for the cells, more for any heavy cell, and one for joint counts."""
 
 import logging
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from scheffe.estimators.arrays import Flags
+from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import compacted, holds_shared_atom, needs_refining
 from scheffe.estimators.counting.grid import Grid
@@ -14,7 +17,7 @@ from scheffe.estimators.counting.joint import counted_joint, joint_counting
 from scheffe.estimators.counting.merging import most_groups, sorted_by_label
 from scheffe.estimators.counting.origins import with_origins
 from scheffe.estimators.counting.passes import OverRows, Reader, Refining, Tallying
-from scheffe.estimators.counting.reduction import EachGroup, Together, changed_source
+from scheffe.estimators.counting.reduction import EachGroup, Reduction, Together, changed_source
 from scheffe.estimators.counting.rows import LARGEST, RowFilter, Rows
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
@@ -30,50 +33,80 @@ _MOST_REFINED = 2**13
 """The heaviest cells that one pass refines, in each column. Each may become a thousand."""
 _REFINED_AGAIN = 2**-14
 """After the first time, a cell is worth a pass only with this share of its group's rows."""
+Pass = Callable[[Mapping[int, Reduction[Chunk, Any]]], Sequence[Any]]
+"""Runs a reduction for each of some tallies, by their numbers, in one pass, and gives their summaries."""
 
 
 def count(source: Source, row_filter: RowFilter) -> Tally:
     """The tally of a source's usable rows, of which there may be none."""
     tally = reduce(Tallying(source.columns, row_filter, most_groups(len(source.columns))), source, "tally")
-    if (largest := max(np.abs(cells.ends).max(initial=0) for cells in tally.marginals)) > LARGEST:
+    if (largest := too_large(tally)) is not None:
         raise InputError(
-            f"The source holds a value of magnitude {largest:g}, and the limit is {LARGEST:g}. "
-            "If it stands for a missing value, leave it out with `lower` or `upper`."
+            f"The source holds {largest} If it stands for a missing value, "
+            "leave it out with `lower` or `upper`."
         )
-    tally = sorted_by_label(tally)
-    tally = with_origins(
-        _refined(replace(tally, marginals=tuple(map(Cells.ordered, tally.marginals))), source)
-    )
+    (tally,) = finished([tally], lambda each: [reduce(each[0], source, "refine")])
     return _with_joints(tally, source) if len(tally.columns) > 1 and tally.filled else tally
 
 
-def _refined(tally: Tally, source: Source) -> Tally:
-    """The tally, with finer cells in place of those that may hide an atom, a heap or a narrow peak."""
-    limits, marginals = Limits.for_groups(len(tally.labels)), list(tally.marginals)
+def too_large(tally: Tally) -> str | None:
+    """Words for a value that is past the limit, if there is one."""
+    largest = max(np.abs(cells.ends).max(initial=0) for cells in tally.marginals)
+    return f"a value of magnitude {largest:g}, and the limit is {LARGEST:g}." if largest > LARGEST else None
+
+
+def finished(tallies: Sequence[Tally], run: Pass, width: int = 1) -> list[Tally]:
+    """The tallies of a first pass: in order, with their origins, and with finer cells in place of those that
+    may hide an atom, a heap or a narrow peak. `width` is as for `Tallying`."""
+    ordered = [
+        replace(each, marginals=tuple(map(Cells.ordered, each.marginals)))
+        for each in map(sorted_by_label, tallies)
+    ]
+    limits = [Limits.for_groups(len(each.labels) * width) for each in ordered]
+    current, unsettled = list(ordered), list(range(len(ordered)))
     for done in range(_MOST_REFINEMENTS):
-        wanted = [_to_refine(cells, limits, _REFINED_AGAIN if done else 0) for cells in marginals]
-        if not (
-            refinings := [Refining(j, marginals[j].where(own)) for j, own in enumerate(wanted) if own.any()]
-        ):
+        wanted = {
+            k: [_to_refine(cells, limits[k], _REFINED_AGAIN if done else 0) for cells in current[k].marginals]
+            for k in unsettled
+        }
+        if not (unsettled := [k for k, own in wanted.items() if any(map(np.any, own))]):
             break
-        for each in refinings:
-            name, heavy = tally.columns[each.column].name, counted(len(each.cells), "heavy cell")
-            _log.info(
-                'Reading the rows again, to look for an atom or a narrow peak in %s of "%s".', heavy, name
+        summaries = run({k: _refining(current[k], wanted[k], len(unsettled)) for k in unsettled})
+        for k, finer in zip(unsettled, summaries, strict=True):
+            current[k] = _with_finer(current[k], wanted[k], finer)
+    return [
+        with_origins(
+            replace(
+                new,
+                marginals=tuple(
+                    before if after is before else compacted(after, own)
+                    for before, after in zip(old.marginals, new.marginals, strict=True)
+                ),
             )
-        summaries = reduce(
-            OverRows(Reader.of(tally, scaled=False), Together[Rows](refinings)), source, "refine"
         )
-        for each, finer in zip(refinings, summaries, strict=True):
-            if not np.array_equal(finer.totals, each.cells.rows):
-                raise changed_source()
-            others, groups = marginals[each.column].where(~wanted[each.column]), len(tally.labels)
-            parts = [(others, np.arange(groups)), (finer, each.cells.groups)]
-            marginals[each.column] = Cells.pooled(parts, groups).ordered()
-    pairs = zip(marginals, tally.marginals, strict=True)
-    return replace(
-        tally, marginals=tuple(old if new is old else compacted(new, limits) for new, old in pairs)
-    )
+        for old, new, own in zip(ordered, current, limits, strict=True)
+    ]
+
+
+def _refining(tally: Tally, wanted: Sequence[Flags], width: int) -> Reduction[Chunk, list[Cells]]:
+    refinings = [
+        Refining(j, tally.marginals[j].where(own), width) for j, own in enumerate(wanted) if own.any()
+    ]
+    for each in refinings:
+        name, heavy = tally.columns[each.column].name, counted(len(each.cells), "heavy cell")
+        _log.info('Reading the rows again, to look for an atom or a narrow peak in %s of "%s".', heavy, name)
+    return OverRows(Reader.of(tally, scaled=False), Together[Rows](refinings))
+
+
+def _with_finer(tally: Tally, wanted: Sequence[Flags], summaries: Sequence[Cells]) -> Tally:
+    marginals, groups = list(tally.marginals), len(tally.labels)
+    for j, finer in zip((j for j, own in enumerate(wanted) if own.any()), summaries, strict=True):
+        heavy = marginals[j].where(wanted[j])
+        if not np.array_equal(finer.totals, heavy.rows):
+            raise changed_source()
+        parts = [(marginals[j].where(~wanted[j]), np.arange(groups)), (finer, heavy.groups)]
+        marginals[j] = Cells.pooled(parts, groups).ordered()
+    return replace(tally, marginals=tuple(marginals))
 
 
 def _to_refine(cells: Cells, limits: Limits, least_share: float) -> Flags:

@@ -17,8 +17,9 @@ from scheffe.estimators.features import sliced
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
 from scheffe.estimators.masses import regrid, summed_to, whole_counts
+from scheffe.estimators.profiles.table import Unreadable, is_empty
 from scheffe.pipeline.values import place
-from scheffe.storage.record import Condition, Record
+from scheffe.storage.record import AnyRecord, Condition, ProfileRecord, Record, filled_groups, kind_of
 from scheffe.storage.report import Document
 from scheffe.storage.sources.filters import quoted_name
 from scheffe.storage.sources.regions import boxes_of
@@ -194,23 +195,62 @@ def matched(model: Record, record: Record) -> Record:
 
 
 def narrowed(
-    record: Record, group_names: Sequence[str], column_names: Sequence[str], method: str | None = None
-) -> Record:
-    """The result for the groups, columns and method that a user typed. None typed means all."""
+    record: AnyRecord, group_names: Sequence[str], column_names: Sequence[str], method: str | None = None
+) -> AnyRecord:
+    """The result for the groups, columns and method that a user typed. None typed means all.
+
+    One column of a profile is a result of its own.
+    """
+    if isinstance(record, ProfileRecord) and len(set(column_names)) == 1 and not record.alone:
+        record, column_names = column_of(record, column_names[0]), ()
     if method is not None:
-        if method not in (known := record.methods or {record.method: record}):
-            raise InputError(f'The store has no method "{method}". {suggest(method, known)}')
+        known = {} if isinstance(record, ProfileRecord) else record.methods or {record.method: record}
+        if method not in known:
+            raise InputError(f'The store has no method "{method}". {suggest(method, known or ["auto"])}')
         record = known[method]
     if group_names:
-        if not record.grouped:
-            raise InputError("The estimate has no groups. Fit it with `by` to have some.")
-        labels = {name: label for label, name in record.names.items()}
-        for name in group_names:
-            if name not in labels:
-                raise InputError(f'There is no group "{name}". {suggest(name, labels)}')
-            if labels[name] not in record.fits:
-                raise InputError(f'Group "{name}" has no usable rows.')
-        record = groups(record, [labels[name] for name in dict.fromkeys(group_names)])
-    if column_names:
-        record = marginal(record, [place(record.columns, name) for name in dict.fromkeys(column_names)])
-    return record
+        labels = _named_groups(record, group_names)
+        record = groups(record, labels) if isinstance(record, Record) else record.of_groups(labels)
+    if not (names := list(dict.fromkeys(column_names))):
+        return record
+    if isinstance(record, Record):
+        return marginal(record, [place(record.columns, name) for name in names])
+    return record.of_columns([_known_column(record, name) for name in names], record.alone)
+
+
+def _named_groups(record: AnyRecord, names: Sequence[str]) -> list[Label]:
+    if not record.grouped:
+        raise InputError("The estimate has no groups. Fit it with `by` to have some.")
+    labels, usable = {name: label for label, name in record.names.items()}, set(filled_groups(record))
+    for name in names:
+        if name not in labels:
+            raise InputError(f'There is no group "{name}". {suggest(name, labels)}')
+        if labels[name] not in usable:
+            raise InputError(f'Group "{name}" has no usable rows.')
+    return [labels[name] for name in dict.fromkeys(names)]
+
+
+def _known_column(record: ProfileRecord, name: str) -> str:
+    if name not in record.tally.columns:
+        raise InputError(f'The profile has no column "{name}". {suggest(name, record.tally.columns)}')
+    return name
+
+
+def column_of(record: ProfileRecord, name: str) -> AnyRecord:
+    """The result for one column of a profile, which must have usable rows."""
+    column = record.tally.columns[_known_column(record, name)]
+    if isinstance(column, Unreadable):
+        raise InputError(f'Column "{name}" could not be read. {column.reason}')
+    if is_empty(column):
+        raise InputError(f'Column "{name}" has no usable rows.')
+    return record.part(name)
+
+
+def numeric(record: AnyRecord, function: str) -> Record:
+    """The record, if it is an estimate of numbers or times. Any other is refused in a function's name."""
+    if isinstance(record, Record):
+        return record
+    advice = "" if record.alone else ' Choose a column, with --column or as in profile["name"].'
+    raise InputError(
+        f"`{function}` takes an estimate of numbers or times, and got {kind_of(record)}.{advice}"
+    )

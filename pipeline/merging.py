@@ -1,260 +1,92 @@
 """Results of different rows merged into one, with no rows read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.column import Column, common_column
+from scheffe.estimators.column import pooled_column
 from scheffe.estimators.counting.merging import merged
 from scheffe.estimators.counting.rows import LARGEST
 from scheffe.estimators.counting.spellings import spell_alike
 from scheffe.estimators.counting.tally import Tally
-from scheffe.estimators.errors import InputError, suggest
-from scheffe.estimators.labels import Key, keys_of, label_of, respelled
+from scheffe.estimators.errors import InputError
 from scheffe.pipeline import derived, stages
 from scheffe.pipeline.execution import progress
+from scheffe.pipeline.pooling import Part, Pooling, unlike_kinds
+from scheffe.pipeline.profiles.merging import merge_profiles
 from scheffe.pipeline.settings import MethodSettings, Settings, checked
-from scheffe.storage.provenance import Provenance, Scan
-from scheffe.storage.record import Record
-from scheffe.storage.report import Document
-from scheffe.storage.sources.filters import Filter, comparisons, parse_filters
-from scheffe.storage.sources.hive import hive_spellings
-from scheffe.storage.sources.keys import GroupKey, key_names
-from scheffe.storage.sources.listed import SourceFile, TableVersion, partitioning
-from scheffe.storage.sources.regions import disjoint
-
-Part = tuple[str, Callable[[], Record]]
-"""What messages call a result, and a function that reads it."""
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.sources.filters import comparisons, parse_filters
 
 _METHOD = (*MethodSettings.model_fields, "methods")
-_CSV = ("delimiter", "decimal", "skip_rows", "encoding")
 
 
-def merge(parts: Sequence[Part], by: Sequence[str] | None = None) -> Record:
+def merge(parts: Sequence[Part], by: Sequence[str] | None = None, lenient: bool = False) -> AnyRecord:
     """The result for all the parts' rows. They are read one at a time, so memory does not grow with them.
 
-    `by` names the keys to keep, and the others are pooled. With `None`, all are kept.
+    `by` names the keys to keep, and the others are pooled. With `None`, all are kept. `lenient` is for
+    profiles, as in `merge_profiles`.
     """
     if not parts:
         raise InputError("There is nothing to merge. Give one result or more.")
-    pooling = _Pooling(parts[0][0], parts[0][1](), by)
-
-    def tallies() -> Iterator[Tally]:
-        for done, (name, read) in enumerate(parts):
-            yield pooling.take(done, name, read())
-            progress.listener()("merge", done + 1, len(parts))
-
-    tally = merged(tallies, pooling.settings.get("seed", 0), pooling.spellings)
-    record = stages.estimate(tally, checked(Settings, pooling.settings), pooling.provenance())
+    name, first = parts[0][0], parts[0][1]()
+    pooling = Pooling(name, first, by)
+    if isinstance(first, ProfileRecord):
+        record: AnyRecord = merge_profiles(parts, first, pooling, lenient)
+    else:
+        record = _merge_fits(parts, first, pooling)
     return replace(record, report=replace(record.report, merged=len(parts)))
 
 
-class _TableParts(NamedTuple):
-    """What a scan counted of Delta and Iceberg tables, whose rows move to other files between versions."""
+def _merge_fits(parts: Sequence[Part], first: Record, pooling: Pooling) -> Record:
+    columns, row_filter = [replace(column, origin=0) for column in first.columns], first.tally.row_filter
 
-    partitions: set[str]
-    partitionings: set[tuple[str, tuple[str, ...]]]
-    """Each with its table."""
-    versions: set[TableVersion]
-
-    @classmethod
-    def of(cls, scan: Scan, versions: Sequence[TableVersion]) -> "_TableParts":
-        tables = {file.partition: file.table for file in scan.files if file.partition and not file.pruned}
-        return cls(
-            set(tables), {(table, partitioning(each)) for each, table in tables.items()}, set(versions)
-        )
-
-    def shared(self, other: "_TableParts") -> str | None:
-        """A partition or a table where the two may have the same rows in different files."""
-        versions = self.versions | other.versions
-        if len(versions) == len({each.path for each in versions}):
-            return None
-        pairs = product(self.partitionings, other.partitionings)
-        tables = (mine[0] for mine, theirs in pairs if mine[0] == theirs[0] and mine != theirs)
-        both = ("/".join(each.rsplit("//", 1)) for each in self.partitions & other.partitions)
-        return min(both, default=next(tables, None))
-
-
-class _Pooling:
-    """Checks that results can be pooled with the first, and gathers where their rows came from."""
-
-    def __init__(self, name: str, first: Record, by: Sequence[str] | None) -> None:
-        self._name, self._first, self._all_keys = name, first, by is None
-        self._keys = (
-            first.provenance.by if by is None else tuple(_chosen_key(each, first, name) for each in by)
-        )
-        self._columns = [replace(column, origin=0) for column in first.columns]
-        self._scans: list[tuple[str, Scan]] = []
-        self._counted: dict[str, list[int]] = {}
-        """The scans that have each file or fingerprint, by number."""
-        self._sources: dict[str, None] = {}
-        self._table_parts: dict[int, _TableParts] = {}
-        """By scan, for those that read a Delta or Iceberg table."""
-        self._tables: dict[TableVersion, None] = {}
-        self._paths: dict[tuple[object, ...], str] = {}
-        """The first path that had each file's mark."""
-        self._filters: dict[frozenset[Filter], tuple[str, ...]] = {}
-        """The first text of each filter."""
-        self._row_filter, self._conditions = first.tally.row_filter, first.provenance.conditions
-        self._updatable, self._taken = True, 0
-        self.spellings: dict[tuple[int, Key], str] = {}
-        self.settings: Document = {key: value for key, value in first.settings.items() if key != "by"}
-        self.settings |= {"by": key_names(self._keys)} if self._keys else {}
-
-    def take(self, number: int, name: str, record: Record) -> Tally:
-        """A part's tally, with the first's columns and the merged labels."""
-        if record.condition is not None:
-            raise InputError(
-                f"{name} was derived by a condition, so it cannot be merged. Fit with `where` instead."
-            )
-        names = [column.name for column in self._columns]
-        if sorted(own := [column.name for column in record.columns]) != sorted(names):
-            raise InputError(
-                f"{self._name} is of {', '.join(names)} and {name} of {', '.join(own)}, "
-                "so they cannot be merged."
-            )
-        record = derived.marginal(record, [own.index(each) for each in names])
-        if number == self._taken:
-            self._check(name, record)
-            self._note(name, record)
-            self._taken += 1
-        tally, readers = record.tally, [self._reader(key, name, record) for key in self._keys]
-        labels = tuple(label_of(read(keys_of(label)) for read in readers) for label in tally.labels)
-        written = hive_spellings(record.provenance.files, [key.name for key in self._keys])
-        labels = respelled(labels, written, self.spellings)
-        self.spellings.update(written | self.spellings)
-        return replace(tally, columns=tuple(self._columns), row_filter=self._row_filter, labels=labels)
-
-    def _reader(self, key: GroupKey, name: str, record: Record) -> Callable[[Sequence[Key]], Key]:
-        """A function from the keys of a part's group to its value of one merged key."""
-        for k, own in enumerate(record.provenance.by):
-            if key.means(own):
-                return lambda keys: keys[k]
-        for k, own in enumerate(record.provenance.by):
-            if key.holds(own) and replace(own, seconds=key.seconds, months=key.months).means(key):
-                return lambda keys: None if keys[k] is None else key.coarsened(str(keys[k]))
-        for own in record.provenance.by:
-            if own.name == key.name and own.time and key.time:
-                zones = " and ".join(each.zone or "none" for each in (key.time, own.time))
-                raise InputError(
-                    f'{self._name} and {name} have different types or zones ({zones}) of "{key.column}", '
-                    "so their buckets differ. Pool that key, by leaving it out of `by`."
-                )
-        raise InputError(
-            f'{name} is not grouped by "{key.name}" as {self._name} is. Name the keys that all share with '
-            '`by`, or pool all the groups with --by "".'
-        )
-
-    def _check(self, name: str, record: Record) -> None:
-        first = self._first
-        if self._all_keys and len(record.provenance.by) > len(self._keys):
-            raise InputError(f"{name} has `by` keys that {self._name} lacks. Name those to keep with `by`.")
-        self._columns = [
-            pooled_column(mine, theirs, self._name, name)
-            for mine, theirs in zip(self._columns, record.columns, strict=True)
-        ]
-        if setting := _differing(first, record):
-            raise InputError(
-                f"{self._name} and {name} were fitted with different {setting}, so they cannot be merged."
-            )
-        self._row_filter = self._row_filter.widened(record.tally.row_filter)
-        self._conditions = tuple(each for each in self._conditions if each in record.provenance.conditions)
-        self._tables |= dict.fromkeys(record.provenance.tables)
-        if any(first.settings.get(key) != record.settings.get(key) for key in _METHOD):
-            self.settings = {key: value for key, value in self.settings.items() if key not in _METHOD}
-        alike = all(first.settings.get(key) == record.settings.get(key) for key in _CSV)
-        self._updatable &= alike and bool(record.provenance.sources)
-        self._sources |= dict.fromkeys(record.provenance.sources)
-
-    def _note(self, name: str, record: Record) -> None:
-        """Add a part's scans. One that may share rows with another, or whose filter conflicts, is refused."""
-        earlier = list(self._scans)
-        for scan in record.provenance.scans:
-            where = self._filters.setdefault(frozenset(parse_filters(scan.where).parts), scan.where)
-            scan, marks = replace(scan, where=where), [self._path(file) for file in scan.files]
-            sharing = {
-                i: mark
-                for mark in marks or [scan.fingerprint]
-                for i in self._counted.get(mark, ())
-                if i < len(earlier)
-            }
-            parts = _TableParts.of(scan, record.provenance.tables)
-            for i, other_parts in self._table_parts.items():
-                if i < len(earlier) and (part := parts.shared(other_parts)):
-                    sharing.setdefault(i, part)
-            self._table_parts |= {len(self._scans): parts} if parts.partitions else {}
-            suspects = [
-                i
-                for i, (_, other) in enumerate(earlier)
-                if (i in sharing or other.where != scan.where) and not _apart(scan, other)
+    def tallies() -> Iterator[Tally]:
+        """Each with the types and the bounds that hold all so far, and with the merged labels."""
+        nonlocal columns, row_filter
+        for number, (name, read) in enumerate(parts):
+            record = _like(first, pooling.name, read(), name)
+            columns = [
+                pooled_column(mine.name, [(pooling.name, mine), (name, theirs)])
+                for mine, theirs in zip(columns, record.columns, strict=True)
             ]
-            # One test against them all is usually enough, and is far quicker than one against each.
-            if suspects and not disjoint(scan.where, _either([earlier[i][1].where for i in suspects])):
-                for i in suspects:
-                    if not disjoint(scan.where, earlier[i][1].where):
-                        raise _overlap(earlier[i], (name, scan), sharing.get(i))
-            for mark in marks or [scan.fingerprint]:
-                self._counted.setdefault(mark, []).append(len(self._scans))
-            self._scans.append((name, scan))
-        if len(filters := list(dict.fromkeys(scan.where for _, scan in self._scans))) > 1:
-            self.settings["where"] = list(_either(filters))
-
-    def _path(self, file: SourceFile) -> str:
-        """Where a file is or, if its folder was moved, where it was first met."""
-        path = file.real_path
-        first = self._paths.setdefault(file.mark, path) if file.stamp and "://" not in path else path
-        return path if Path(first).exists() == Path(path).exists() else first
-
-    def provenance(self) -> Provenance:
-        alike: dict[object, list[Scan]] = {}
-        for _, scan in self._scans:
-            alike.setdefault((scan.where, scan.selections, scan.fingerprint), []).append(scan)
-        scans = tuple(
-            replace(
-                own[0],
-                files=tuple(file for scan in own for file in scan.files),
-                expired=tuple(path for scan in own for path in scan.expired),
+            if setting := _differing(first, record):
+                raise pooling.unlike(name, setting)
+            row_filter, labels = (
+                row_filter.widened(record.tally.row_filter),
+                pooling.take(number, name, record),
             )
-            for own in alike.values()
+            if any(first.settings.get(key) != record.settings.get(key) for key in _METHOD):
+                pooling.settings = {
+                    key: value for key, value in pooling.settings.items() if key not in _METHOD
+                }
+            yield replace(record.tally, columns=tuple(columns), row_filter=row_filter, labels=labels)
+            progress.listener()("merge", number + 1, len(parts))
+
+    tally = merged(tallies, pooling.settings.get("seed", 0), pooling.spellings)
+    return stages.estimate(tally, checked(Settings, pooling.settings), pooling.provenance())
+
+
+def _like(first: Record, first_name: str, record: AnyRecord, name: str) -> Record:
+    """A part with the first's columns, in its order."""
+    if isinstance(record, ProfileRecord):
+        raise unlike_kinds(first_name, first, name, record)
+    if record.condition is not None:
+        raise InputError(
+            f"{name} was derived by a condition, so it cannot be merged. Fit with `where` instead."
         )
-        sources = tuple(self._sources) if self._updatable and len(scans) == 1 else ()
-        return Provenance(self._keys, scans, sources, self._conditions, tuple(self._tables))
-
-
-def pooled_column(first: Column, second: Column, first_name: str, second_name: str) -> Column:
-    """The type of a column that two tallies have, if they are on one scale."""
-    places = {
-        replace(each, origin=0): f"of kind {each.kind} in {name}"
-        for each, name in ((second, second_name), (first, first_name))
-    }
-    if {first.kind, second.kind} == {"date", "timestamp"}:
-        raise InputError(f'Column "{first.name}" is {" but ".join(places.values())}. Give them one type.')
-    return common_column(first.name, dict(reversed(places.items())))
-
-
-def _chosen_key(name: str, record: Record, title: str) -> GroupKey:
-    """The key that a user named: one of a result's own, or a longer bucket of one."""
-    keys = record.provenance.by
-    for own in keys:
-        if own.name == name:
-            return own
-    wanted = GroupKey.parse(name)
-    for own in keys:
-        if wanted.holds(own):
-            return replace(wanted, time=own.time)
-    advice = suggest(name, [own.name for own in keys]) if keys else "It has no groups."
-    raise InputError(f'{title} is not grouped by "{name}", nor by buckets that fit in it. {advice}')
+    names, own = ([column.name for column in each.columns] for each in (first, record))
+    if sorted(own) != sorted(names):
+        raise InputError(
+            f"{first_name} is of {', '.join(names)} and {name} of {', '.join(own)}, so they cannot be merged."
+        )
+    return derived.marginal(record, [own.index(each) for each in names])
 
 
 def _differing(first: Record, second: Record) -> str | None:
     """The settings that chose or weighed the rows of two results differently, if any."""
     one, other = first.tally.row_filter, second.tally.row_filter
-    if (one.weight, one.frequency) != (other.weight, other.frequency):
-        return "`weight` or `frequency`"
     for column, mine, theirs in zip(first.columns, one.bounds, other.bounds, strict=True):
         if mine.periodic != theirs.periodic:
             return "`period`"
@@ -272,42 +104,3 @@ def _differing(first: Record, second: Record) -> str | None:
         for own in (first, second)
     ]
     return f'bounds on "{min(each.column for each in odd)}"' if (odd := bounded[0] ^ bounded[1]) else None
-
-
-def _either(filters: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
-    """The filter that passes what any of some lists of filters does."""
-    if not all(filters):
-        return ()
-    return (" or ".join(f"({' and '.join(f'({text})' for text in own)})" for own in dict.fromkeys(filters)),)
-
-
-def _apart(first: Scan, second: Scan) -> bool:
-    """Whether two scans are of different groups."""
-    for mine, theirs in product(first.selections, second.selections):
-        shared = [
-            (k, m) for (k, a), (m, b) in product(enumerate(mine.keys), enumerate(theirs.keys)) if a.means(b)
-        ]
-        values = [
-            {tuple(str(keys_of(label)[pair[side]]) for pair in shared) for label in each.labels}
-            for side, each in enumerate((mine, theirs))
-        ]
-        if not values[0] & values[1]:
-            return True
-    return False
-
-
-def _overlap(first: tuple[str, Scan], second: tuple[str, Scan], shared: str | None) -> InputError:
-    both = f"{first[0]} and {second[0]}"
-    if shared is None:
-        filters = " against ".join(" and ".join(scan.where) or "none" for _, scan in (first, second))
-        return InputError(
-            f"{both} were fitted with different filters ({filters}), so they cannot be merged. "
-            "Filters must be the same, or have no row in common."
-        )
-    if len({file for _, scan in (first, second) for file in scan.files if file.path == shared}) > 1:
-        return InputError(
-            f"{both} counted {shared} before and after it changed, so they may share rows. "
-            "Give each version of a file a name of its own."
-        )
-    where = f", in {shared}" if first[1].files else ""
-    return InputError(f"{both} counted the same rows{where}. A merge would count those twice.")

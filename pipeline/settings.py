@@ -50,6 +50,7 @@ class Strict(BaseModel):
 
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same source and seed give the same result.")]
 
 
 class Reading(Strict):
@@ -75,6 +76,23 @@ class Reading(Strict):
         """The column of weights or of frequencies."""
         return self.frequency if self.weight is None else self.weight
 
+    def recorded(self) -> Document:
+        """The settings that were given, as JSON values."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Mapping):
+                return {key: plain(each) for key, each in value.items()}
+            if isinstance(value, list | tuple) or getattr(value, "ndim", False):
+                return [plain(each) for each in value]
+            value = value.item() if getattr(getattr(value, "dtype", None), "kind", "O") in "fiub" else value
+            exact = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))
+            return value if exact else str(value)
+
+        fields = type(self).model_fields.items()
+        given = {name: plain(getattr(self, name)) for name, _ in fields}
+        given |= {"by": self.by[0]} if len(self.by) == 1 else {}
+        return {name: given[name] for name, field in fields if given[name] != plain(field.default)}
+
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if self.weight is not None and self.frequency is not None:
@@ -85,6 +103,14 @@ class Reading(Strict):
         if twice := [name for name in named if named.count(name) > 1]:
             raise ValueError(f'Column "{twice[0]}" is named twice among `columns` and `by`.')
         return self
+
+
+class ProfileSettings(Reading):
+    columns: Annotated[tuple[str, ...] | None, Several] = Field(
+        None, description="A column to profile. Default: all but those of the groups and the weights."
+    )
+    exclude: Annotated[tuple[str, ...], Several] = Field((), description="A column to leave out.")
+    seed: Seed = 0
 
 
 class MethodSettings(Strict):
@@ -134,24 +160,7 @@ class Settings(MethodSettings, Reading):
     period: Values = Field(
         None, description="The length after which a column wraps round. 0 for one that does not."
     )
-    seed: int = Field(0, ge=0, lt=2**32, description="The same source and seed give the same result.")
-
-    def recorded(self) -> Document:
-        """The settings that were given, as JSON values."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, Mapping):
-                return {key: plain(each) for key, each in value.items()}
-            if isinstance(value, list | tuple) or getattr(value, "ndim", False):
-                return [plain(each) for each in value]
-            value = value.item() if getattr(getattr(value, "dtype", None), "kind", "O") in "fiub" else value
-            exact = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))
-            return value if exact else str(value)
-
-        fields = Settings.model_fields.items()
-        given = {name: plain(getattr(self, name)) for name, _ in fields}
-        given |= {"by": self.by[0]} if len(self.by) == 1 else {}
-        return {name: given[name] for name, field in fields if given[name] != plain(field.default)}
+    seed: Seed = 0
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -177,6 +186,7 @@ class Settings(MethodSettings, Reading):
         return self
 
 
+AnySettings = Settings | ProfileSettings
 Gone = Literal["keep", "recount"]
 
 

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from scheffe.estimators.column import Column
-from scheffe.estimators.counting.cells import Limits
+from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import collapsed
 from scheffe.estimators.counting.rows import by_reason
 from scheffe.estimators.counting.tally import Tally
@@ -44,22 +44,29 @@ def fit(source: object, settings: Settings, step: Step = at_once) -> Record:
     """List a source, count its rows and estimate."""
     rows = step("list", lambda: open_rows(source, settings))
     counted = step("tally", lambda: tally(rows, settings))
-    scan = Scan(rows.files, settings.where, fingerprint="" if rows.files else _fingerprint(counted))
+    scan = Scan(
+        rows.files,
+        settings.where,
+        fingerprint="" if rows.files else fingerprint(coarsest(counted), counted.weight_unit),
+    )
     provenance = Provenance(rows.by, (scan,), rows.locations, tables=rows.tables)
     return estimate(counted, settings, provenance, rows, step)
 
 
-def _fingerprint(tally: Tally) -> str:
+def coarsest(tally: Tally) -> list[Cells]:
     """Pooled and collapsed as far as any group can be, the cells are the same under any `by`."""
     whole = (replace(cells, starts=cells.starts[[0, -1]]) for cells in tally.marginals)
     limits = Limits.for_groups(MOST_GROUPS)
-    return fingerprint([collapsed(cells, limits).ordered() for cells in whole], tally.weight_unit)
+    return [collapsed(cells, limits).ordered() for cells in whole]
 
 
-def request_of(reading: Reading) -> Request:
+def request_of(reading: Reading, earlier: tuple[GroupKey, ...] = ()) -> Request:
+    """The keys of an earlier result know their types, which files with no rows would not show."""
     return Request(
         columns=reading.columns,
-        by=tuple(map(GroupKey.parse, reading.by)),
+        by=earlier
+        if tuple(key.name for key in earlier) == reading.by
+        else tuple(map(GroupKey.parse, reading.by)),
         weight=reading.weighting,
         **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )
@@ -77,25 +84,25 @@ def open_rows(source: object, settings: Settings) -> Source:
 def open_more(files: Listing, settings: Settings, earlier: Record) -> Source:
     """Some files, to be read for the columns and groups of an earlier result."""
     columns: tuple[Column, ...] = tuple(replace(column, origin=0) for column in earlier.columns)
-    request = replace(
-        request_of(settings), columns=tuple(column.name for column in columns), expected=columns
+    request = request_of(settings, earlier.provenance.by)
+    return open_source(
+        files, replace(request, columns=tuple(column.name for column in columns), expected=columns)
     )
-    if tuple(key.name for key in earlier.provenance.by) == settings.by:
-        request = replace(request, by=earlier.provenance.by)
-    return open_source(files, request)
 
 
 def tally(source: Source, settings: Settings) -> Tally:
     """Count a source's rows, and refuse one that has none to use."""
     counted = count(source, row_filter_of(source.columns, settings))
     if not counted.filled:
-        reasons = [f"{n:,} {why}" for why, n in by_reason(counted.skipped.sum(axis=0)).items() if n]
-        cause = ", ".join(reasons) or (
-            "no row passes the filter" if settings.where else "the source is empty"
-        )
-        names = " and ".join(f'"{column.name}"' for column in source.columns)
-        raise InputError(f"There are no usable rows of {names}: {cause}.")
+        raise no_rows(" and ".join(f'"{column.name}"' for column in source.columns), counted, settings)
     return counted
+
+
+def no_rows(names: str, counted: Tally, settings: Reading) -> InputError:
+    """The error for a tally of some columns that has no usable row."""
+    reasons = [f"{n:,} {why}" for why, n in by_reason(counted.skipped.sum(axis=0)).items() if n]
+    cause = ", ".join(reasons) or ("no row passes the filter" if settings.where else "the source is empty")
+    return InputError(f"There are no usable rows of {names}: {cause}.")
 
 
 def estimate(

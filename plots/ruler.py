@@ -131,6 +131,25 @@ class Ruler:
         getattr(ax, f"set_{which}lim")(limits)
         axis.set_label_text(name)
 
+    def marks(self, most: int) -> dict[float, str]:
+        """Round values along it with their text, for a drawing that is not Matplotlib's."""
+        column = self.column
+        if column.kind in ("timestamp", "date") or column.origin:
+            # To the minute or, if the ruler spans many days, to the day.
+            length = 10 if self.high - self.low > 10 * 86400 else 16 if self.high - self.low > 600 else 23
+            return {
+                x: column.text(round(x))[: length if column.temporal else None] for x in (self.low, self.high)
+            }
+        if column.kind == "duration":
+            values = self._clock_ticks(most - 2).tick_values(self.low, self.high)
+            return {float(x): column.text(x) for x in values if self.shows(x)}
+        if self.scale != "linear":
+            return {x: _short(x) for x in self._ticks(most)}
+        locator = MaxNLocator(most - 1, steps=[1, 2, 5, 10], integer=column.kind == "integer")
+        values = [float(x) + 0.0 for x in locator.tick_values(self.low, self.high) if self.shows(x)]
+        short = {x: _short(x) for x in values}
+        return short if len(set(short.values())) == len(short) else {x: f"{x:.15g}" for x in values[::2]}
+
     def atom_text(self, x: float, mass: float) -> str:
         """An atom's entry in a legend, such as "12% at 0"."""
         return f"{100 * mass:.3g}% at {self.column.text(x)}{'' if self.shows(x) else ', off the axis'}"

@@ -49,6 +49,8 @@ class Provenance:
     conditions: tuple[str, ...] = ()
     """Further filters: those of `given`, and the bounds of the columns that a marginal left out."""
     tables: tuple[TableVersion, ...] = ()
+    parts: int = 1
+    """The fits that were merged, however many merges that took."""
 
     @cached_property
     def files(self) -> tuple[SourceFile, ...]:

@@ -1,4 +1,5 @@
-"""Everything that a store holds."""
+"""Everything that a store holds: a `Record` for numbers or times, and a `ProfileRecord` for a table or
+text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,8 @@ from scheffe.estimators.distribution import Box
 from scheffe.estimators.evidence.intervals import Evidence
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label, label_names
+from scheffe.estimators.profiles.categories import CategoryTally
+from scheffe.estimators.profiles.table import TableTally
 from scheffe.storage.provenance import Provenance
 from scheffe.storage.report import Document, Report
 
@@ -44,7 +47,7 @@ class Record:
     condition: Condition | None = None
     methods: dict[str, "Record"] = field(default_factory=dict)
     """If several methods ran, each one's result, the winner first."""
-    baseline: "Record | None" = None
+    baseline: "AnyRecord | None" = None
     """The previous result that a job compared this one with."""
     shared_kernel_sums: Floats | None = None
     """For a kernel estimate of several groups, each one's exact sums on the grid that xarray reads."""
@@ -104,3 +107,134 @@ class Record:
         """A result made from this one. It keeps all that is not changed, but for the findings of the run."""
         fresh = {"report": Report(), "methods": {}, "baseline": None, "shared_kernel_sums": None}
         return replace(self, **fresh | changes)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class ProfileRecord:
+    """The tally of a whole table, the estimates of its numbers and times, and where its rows came from."""
+
+    tally: TableTally
+    fits: dict[str, dict[Label, Fit]]
+    """For each column of numbers or times, one for each group that has a usable row."""
+    settings: Document
+    provenance: Provenance
+    report: Report = field(default_factory=Report)
+    baseline: "AnyRecord | None" = None
+    """The previous result that a job compared this one with."""
+    alone: bool = False
+    """Whether it is the result for one column of text, and not a profile."""
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self.provenance.by)
+
+    @property
+    def rows(self) -> int:
+        """The usable rows. In a profile they need no value in any one column."""
+        return int(rows_of(self).rows.sum())
+
+    @property
+    def all_skipped(self) -> dict[str, int]:
+        """The other rows, by reason."""
+        return by_reason(rows_of(self).skipped.sum(axis=0).tolist())
+
+    @cached_property
+    def names(self) -> dict[Label, str]:
+        """The text of every group's label."""
+        return label_names(self.tally.labels)
+
+    def column(self, name: str) -> Record:
+        """The result for a column of numbers or times."""
+        tally, part = self.tally.columns[name], self._part([name])
+        assert isinstance(tally, Tally)
+        return Record(tally, "auto", self.fits.get(name, {}), *part)
+
+    def part(self, name: str) -> "AnyRecord":
+        """The result for one column, which may have no usable row."""
+        return (
+            self.column(name)
+            if isinstance(self.tally.columns[name], Tally)
+            else self.of_columns([name], alone=True)
+        )
+
+    def of_columns(self, names: Sequence[str], alone: bool = False) -> "ProfileRecord":
+        """The result for some columns, in the order given."""
+        fits = {name: self.fits[name] for name in names if name in self.fits}
+        return ProfileRecord(self.tally.of_columns(names), fits, *self._part(names), alone=alone)
+
+    def _part(self, names: Sequence[str]) -> tuple[Document, Provenance]:
+        settings = {key: value for key, value in self.settings.items() if key != "exclude"}
+        return settings | {"columns": list(names)}, replace(self.provenance, sources=())
+
+    def of_groups(self, labels: Sequence[Label]) -> "ProfileRecord":
+        """The result for some groups."""
+        return self.derived(
+            tally=self.tally.of_groups([self.tally.whole.places[label] for label in labels]),
+            fits={
+                name: {label: own[label] for label in labels if label in own}
+                for name, own in self.fits.items()
+                if any(label in own for label in labels)
+            },
+            provenance=self.provenance.of_groups(tuple(labels)),
+        )
+
+    def group(self, label: Label) -> "ProfileRecord":
+        """One group, as a result without groups."""
+        own = self.of_groups([label])
+        columns = {
+            name: replace(each, columns=each.columns_of(0)) if isinstance(each, Tally) else each
+            for name, each in own.tally.columns.items()
+        }
+        return own.derived(
+            tally=replace(own.tally, columns=columns).relabelled((None,)),
+            fits={name: {None: fits[label]} for name, fits in own.fits.items() if fits},
+            settings={name: value for name, value in own.settings.items() if name != "by"},
+            provenance=replace(own.provenance, by=()),
+        )
+
+    def derived(self, **changes: object) -> "ProfileRecord":
+        """A result made from this one. It keeps all that is not changed, but for the findings of the run."""
+        return replace(self, **{"report": Report(), "baseline": None} | changes)  # type: ignore[arg-type]
+
+
+AnyRecord = Record | ProfileRecord
+
+
+def is_profile(record: AnyRecord) -> bool:
+    """Whether it is of a whole table, and not of one column of text."""
+    return isinstance(record, ProfileRecord) and not record.alone
+
+
+def column_names(record: AnyRecord) -> list[str]:
+    return (
+        [each.name for each in record.columns] if isinstance(record, Record) else list(record.tally.columns)
+    )
+
+
+def scale_of(record: AnyRecord) -> str:
+    """A word that two results of one column share if their values can be set side by side."""
+    if isinstance(record, ProfileRecord):
+        return "text"
+    return record.columns[0].kind if record.columns[0].temporal else "numbers"
+
+
+def kind_of(record: AnyRecord) -> str:
+    """What messages call it."""
+    if isinstance(record, Record):
+        return "an estimate of numbers or times"
+    return "the shares of a column of text" if record.alone else "a profile"
+
+
+def rows_of(record: AnyRecord) -> Tally:
+    """The tally that has a result's groups, their usable rows and those left out. In a profile, any row with
+    a weight is usable."""
+    if isinstance(record, Record):
+        return record.tally
+    first = next(iter(record.tally.columns.values())) if record.alone else None
+    return first.present if isinstance(first, CategoryTally) else record.tally.whole
+
+
+def filled_groups(record: AnyRecord) -> list[Label]:
+    """The groups that have a usable row."""
+    tally = rows_of(record)
+    return [tally.labels[g] for g in tally.filled]

@@ -3,103 +3,121 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
-
-import numpy as np
+from pathlib import PurePosixPath
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage.backends import backend_at
 from scheffe.storage.backends.backend import ANY
-from scheffe.storage.formats import format_1, format_2, layout
-from scheffe.storage.formats.layout import Variable
-from scheffe.storage.record import Record
+from scheffe.storage.formats import format_1, format_2, layout, profile, profile_layout
+from scheffe.storage.formats.layout import Node, Variable
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record
 from scheffe.storage.report import Document, Report
 from scheffe.storage.sources.listed import SourceFile
-from scheffe.storage.zarr_files import decode, encode
+from scheffe.storage.zarr_files import Group, decode, encode
+
+_ROOT = PurePosixPath()
 
 
-def write_record(record: Record, path: object, expected: str | None = ANY) -> None:
+def write_record(record: AnyRecord, path: object, expected: str | None = ANY) -> None:
     """Write a store, in place of an earlier one if there is one and it is of the expected version."""
     arrays: dict[str, Variable] = {}
     attributes: dict[str, Document] = {}
-    for prefix, part, with_tally in _parts(record):
-        coordinates, variables = layout.arrays(part)
-        own = format_2.pack_fits(part.fits, part.tally)
-        if with_tally:
-            own |= format_2.pack_tally(part.tally, part.provenance, part.condition)
-        hidden = {
-            key: Variable(tuple(f"{key.replace('/', '_')}_{j}" for j in range(data.ndim)), data, {})
-            for key, data in own.items()
-        }
-        arrays |= {prefix + key: each for key, each in (coordinates | variables | hidden).items()}
+    for place, (coordinates, variables, described) in _nodes(record):
+        arrays |= {str(place / key): each for key, each in (coordinates | variables).items()}
         # xarray splits this attribute at spaces, so it can only list names without them.
         listed = " ".join(
             name
             for name, each in coordinates.items()
             if (name,) != each.dimensions and len(name.split()) == 1
         )
-        described = layout.attributes(part) | ({"coordinates": listed} if listed else {})
-        attributes |= {
-            prefix.rstrip("/"): described | ({} if with_tally else {"files": []}),
-            f"{prefix}state": {},
-        }
-        if part.methods:
-            attributes["methods"] = {}
+        attributes["/".join(place.parts)] = described | ({"coordinates": listed} if listed else {})
     backend_at(path).replace(encode(arrays, attributes), expected)
 
 
-def _parts(record: Record) -> Iterator[tuple[str, Record, bool]]:
-    """The results in one store: each one's place, and whether it has a tally apart from the root's."""
-    yield "", record, True
-    for name, each in record.methods.items():
-        yield f"methods/{name}/", each, False
+def _nodes(record: AnyRecord, place: PurePosixPath = _ROOT) -> Iterator[tuple[PurePosixPath, Node]]:
+    """The groups of a result's store, each with its place."""
+    if isinstance(record, ProfileRecord):
+        (_, root), *columns = profile_layout.nodes(record)
+        own = profile.pack_table(record.tally, record.provenance) | profile.pack_table_fits(
+            record.fits, record.tally
+        )
+        yield place, _with_own(root, own)
+        yield from ((place / path, node) for path, node in columns)
+    else:
+        own = format_2.pack_fits(record.fits, record.tally)
+        yield (
+            place,
+            _with_own(
+                layout.node(record),
+                own | format_2.pack_tally(record.tally, record.provenance, record.condition),
+            ),
+        )
+        for name, each in record.methods.items():
+            # They share the root's tally, and so its files.
+            node = _with_own(layout.node(each), format_2.pack_fits(each.fits, each.tally))
+            yield place / "methods" / name, node._replace(attributes=node.attributes | {"files": []})
     if record.baseline is not None:
-        yield "baseline/", record.baseline, True
+        yield from _nodes(record.baseline, place / "baseline")
 
 
-def read_record(path: object) -> Record:
+def _with_own(node: Node, arrays: format_2.Arrays) -> Node:
+    """With the arrays that are for scheffe's own use."""
+    hidden = {
+        key: Variable(tuple(f"{key.replace('/', '_')}_{j}" for j in range(data.ndim)), data, {})
+        for key, data in arrays.items()
+    }
+    return node._replace(variables=node.variables | hidden)
+
+
+def read_record(path: object) -> AnyRecord:
     """A whole result, or an error."""
-    root = _root(path)
-    record = _with_fits(root, _counted(root))
-    methods = {name: _with_fits(root[f"methods/{name}"], record) for name in root.attrs.get("methods", ())}
-    # In format 1, a column could have this name too.
-    has_baseline = "baseline" in dict(root.groups())
-    baseline = _with_fits(root["baseline"], _counted(root["baseline"])) if has_baseline else None
-    return replace(record, methods=methods, baseline=baseline)
+    return _whole(_root(path))
 
 
-def read_counts(path: object) -> Record:
+def read_counts(path: object) -> AnyRecord:
     """A result without its fits, which is all that a merge needs."""
     return _counted(_root(path, only="tally/"))
 
 
-def _root(path: object, only: str = "") -> Any:
+def _whole(group: Group) -> AnyRecord:
+    record = _counted(group)
+    baseline = _whole(group.group("baseline")) if group.has_group("baseline") else None
+    if isinstance(record, ProfileRecord):
+        fits = profile.unpack_table_fits(cache(group.array), record.tally)
+        return replace(
+            record, fits=fits, report=Report.of(group.attributes.get("findings", {})), baseline=baseline
+        )
+    names = group.attributes.get("methods", ())
+    methods = {name: _with_fits(group.group(f"methods/{name}"), record) for name in names}
+    return replace(_with_fits(group, record), methods=methods, baseline=baseline)
+
+
+def _root(path: object, only: str = "") -> Group:
     root = decode(path, only)
-    if "study" in root.attrs:
+    if "study" in root.attributes:
         raise InputError(f"{path} holds a study, not an estimate. Open it with xarray.")
     return root
 
 
-def _reader(group: Any) -> format_2.Read:
-    return cache(lambda key: np.asarray(group[key][...]))
-
-
-def _counted(group: Any) -> Record:
-    attributes = group.attrs.asdict()
+def _counted(group: Group) -> AnyRecord:
+    attributes = group.attributes
     files = [SourceFile(**file) for file in attributes["files"]]
+    if kind := attributes.get("kind"):
+        table, provenance = profile.unpack_table(cache(group.array), files)
+        return ProfileRecord(table, {}, attributes["settings"], provenance, alone=kind == "categories")
     if attributes["format_version"] == 1:
-        state = group["state"].attrs.asdict()
-        tally, provenance, condition = format_1.unpack_tally(_reader(group), state, attributes, files)
+        state = group.group("state").attributes
+        tally, provenance, condition = format_1.unpack_tally(cache(group.array), state, attributes, files)
     else:
-        tally, provenance, condition = format_2.unpack_tally(_reader(group), files)
+        tally, provenance, condition = format_2.unpack_tally(cache(group.array), files)
     return Record(tally, attributes["method"], {}, attributes["settings"], provenance, condition=condition)
 
 
-def _with_fits(group: Any, counted: Record) -> Record:
+def _with_fits(group: Group, counted: Record) -> Record:
     """The result in a Zarr group, on the tally of another."""
-    attributes, read = group.attrs.asdict(), _reader(group)
+    attributes, read = group.attributes, cache(group.array)
     if attributes["format_version"] == 1:
-        fits = format_1.unpack_fits(read, group["state"].attrs.asdict())
+        fits = format_1.unpack_fits(read, group.group("state").attributes)
     else:
         fits = format_2.unpack_fits(read, counted.tally)
     return replace(
@@ -108,5 +126,5 @@ def _with_fits(group: Any, counted: Record) -> Record:
         fits=fits,
         settings=attributes["settings"],
         report=Report.of(attributes.get("findings", {})),
-        shared_kernel_sums=read("kernel_sum") if len(fits) > 1 and "kernel_sum" in group else None,
+        shared_kernel_sums=read("kernel_sum") if len(fits) > 1 and group.has_array("kernel_sum") else None,
     )

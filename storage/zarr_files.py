@@ -1,12 +1,17 @@
-"""Arrays as the files of a Zarr store with a checksum for each chunk, and back."""
+"""Arrays as the files of a Zarr store with a checksum for each chunk, and back.
+
+The files follow the Zarr specification, version 2, which is the one that xarray opens with no warning. The
+zarr package takes some 3 ms for each array, and a profile has ten arrays for each of thousands of columns.
+"""
 
 import json
 import zlib
+from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
-import zarr
-from zarr.core.buffer import cpu
-from zarr.storage import MemoryStore
+import numcodecs
+import numpy as np
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage.backends import backend_at
@@ -15,59 +20,108 @@ from scheffe.storage.formats.layout import FORMAT_VERSION, Variable
 from scheffe.storage.report import Document
 
 _CHUNK_BYTES = 2**23
-_COMPRESSOR: Document = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1}
+_COMPRESSOR: Document = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1, "blocksize": 0}
+_TEXT: Document = {"id": "vlen-utf8"}
 
 
 def encode(arrays: dict[str, Variable], attributes: dict[str, Document]) -> dict[str, bytes]:
-    """The files of a store in Zarr format 2, the one that xarray opens with no warning.
-
-    `attributes` is by group. The group `state` also gets each chunk's checksum.
-    """
-    held: dict[str, Any] = {}
-    store = MemoryStore(held)
-    root = zarr.create_group(store, zarr_format=2, attributes=attributes[""])
-    groups = {name: root.create_group(name, attributes=own) for name, own in attributes.items() if name}
+    """The files of a store. `attributes` is by group. The group `state` also gets each chunk's checksum."""
+    metadata: dict[str, Document] = {}
+    chunks: dict[str, bytes] = {}
     for key, (dimensions, data, own) in arrays.items():
-        rows = max(_CHUNK_BYTES // max(data[:1].nbytes, 1), 1) if data.ndim else 0
-        array = root.create_array(
-            key,
-            shape=data.shape,
-            dtype=str if data.dtype == object else data.dtype,
-            chunks=tuple(max(size, 1) for size in (min(rows, len(data)), *data.shape[1:]))
-            if data.ndim
-            else (),
-            compressors=_COMPRESSOR,
+        rows = max(min(_CHUNK_BYTES // max(data[:1].nbytes, 1), len(data)), 1) if data.ndim else 1
+        metadata[f"{key}/.zattrs"] = {"_ARRAY_DIMENSIONS": dimensions, **own}
+        metadata[f"{key}/.zarray"] = described = {
+            "zarr_format": 2,
+            "shape": data.shape,
+            "chunks": [rows, *(max(size, 1) for size in data.shape[1:])][: data.ndim],
+            "dtype": data.dtype.str,
             # xarray would read any fill value as a missing one.
-            fill_value=None,
-            attributes={"_ARRAY_DIMENSIONS": dimensions, **own},
-            config={"write_empty_chunks": True},
-        )
-        array[...] = data
-    chunks = {key: value for key, value in held.items() if not key.rpartition("/")[2].startswith(".")}
-    groups["state"].attrs["checksums"] = {
-        key: zlib.crc32(value.as_buffer_like()) for key, value in chunks.items()
-    }
-    zarr.consolidate_metadata(store, zarr_format=2)
-    return {key: value.to_bytes() for key, value in held.items()}
+            "fill_value": None,
+            "order": "C",
+            "filters": [_TEXT] if data.dtype == object else None,
+            "compressor": _COMPRESSOR,
+        }
+        for name, first in _chunk_names(key, described).items():
+            chunks[name] = _encoded(np.atleast_1d(data)[first : first + rows], rows)
+        if not data.size:
+            # The checksums also say which folders are scheffe's, and this array has no chunk to list.
+            chunks[f"{key}/.zarray"] = json.dumps(described).encode()
+    groups = {str(folder) for key in arrays for folder in PurePosixPath(key).parents} - {"."}
+    checksums = {"checksums": {key: zlib.crc32(content) for key, content in chunks.items()}}
+    for group in sorted(groups | set(attributes)):
+        prefix = group and f"{group}/"
+        metadata[f"{prefix}.zgroup"] = {"zarr_format": 2}
+        metadata[f"{prefix}.zattrs"] = attributes.get(group, {}) | (checksums if group == "state" else {})
+    # The zarr package loses members of a group that are not listed next to each other.
+    index = {key: metadata[key] for key in sorted(metadata, key=lambda key: key.split("/"))}
+    documents = metadata | {INDEX: {"metadata": index, "zarr_consolidated_format": 1}}
+    return chunks | {key: json.dumps(document).encode() for key, document in documents.items()}
 
 
-def decode(path: object, only: str = "") -> Any:
+def _chunk_names(key: str, described: Document) -> dict[str, int]:
+    """Each chunk's file, with its first row. Arrays are cut along their first axis only."""
+    shape, (rows, *others) = described["shape"] or [1], described["chunks"] or [1]
+    firsts = range(0, shape[0] if all(shape) else 0, rows)
+    return {f"{key}/{number}{'.0' * len(others)}": first for number, first in enumerate(firsts)}
+
+
+def _encoded(part: np.ndarray, rows: int) -> bytes:
+    if len(part) < rows:
+        # The last chunk has the size of the others.
+        filler = np.zeros((rows - len(part), *part.shape[1:]), str if part.dtype == object else part.dtype)
+        part = np.concatenate([part, filler])
+    plain = numcodecs.get_codec(_TEXT).encode(part.ravel()) if part.dtype == object else part.ravel()
+    return bytes(numcodecs.get_codec(_COMPRESSOR).encode(plain))
+
+
+@dataclass(frozen=True)
+class Group:
+    """A group of a store that is in memory."""
+
+    metadata: dict[str, Document]
+    chunks: dict[str, bytes]
+    prefix: str = ""
+
+    @property
+    def attributes(self) -> Document:
+        return self.metadata.get(f"{self.prefix}.zattrs", {})
+
+    def group(self, name: str) -> "Group":
+        return Group(self.metadata, self.chunks, f"{self.prefix}{name}/")
+
+    def has_group(self, name: str) -> bool:
+        return f"{self.prefix}{name}/.zgroup" in self.metadata
+
+    def has_array(self, name: str) -> bool:
+        return f"{self.prefix}{name}/.zarray" in self.metadata
+
+    def array(self, name: str) -> np.ndarray:
+        key = self.prefix + name
+        described = self.metadata[f"{key}/.zarray"]
+        shape, dtype = described["shape"], np.dtype(described["dtype"])
+        parts = [np.empty(0, dtype)]
+        for chunk in _chunk_names(key, described):
+            plain: Any = numcodecs.get_codec(described["compressor"]).decode(self.chunks[chunk])
+            is_text = described["filters"] == [_TEXT]
+            parts.append(numcodecs.get_codec(_TEXT).decode(plain) if is_text else np.frombuffer(plain, dtype))
+        return np.concatenate(parts)[: np.prod(shape, dtype=int)].reshape(shape)
+
+
+def decode(path: object, only: str = "") -> Group:
     """The root group of a store, read into memory and checked: all of it or, in today's format, the arrays
     whose paths start with `only`."""
     backend = backend_at(path)
     # A replace can slip in between two reads, which the checksums show. The next try sees the new store.
-    for last in (False, False, True):
+    for _ in range(2):
         try:
-            files = _checked_files(backend, only)
-            break
+            return _checked(backend, only)
         except Incomplete:
-            if last:
-                raise
-    store = MemoryStore({key: cpu.Buffer.from_bytes(value) for key, value in files.items()}, read_only=True)
-    return zarr.open_group(store, mode="r", zarr_format=2, use_consolidated=True)
+            continue
+    return _checked(backend, only)
 
 
-def _checked_files(backend: Backend, only: str) -> dict[str, bytes]:
+def _checked(backend: Backend, only: str) -> Group:
     read = backend.reader()
     index = read(INDEX)
     try:
@@ -79,10 +133,8 @@ def _checked_files(backend: Backend, only: str) -> dict[str, bytes]:
         raise InputError(
             f"{backend} has store format {version}, from a later scheffe. Upgrade scheffe to read it."
         )
-    files = {key: read(key) for key in checksums if key.startswith(only) or version != FORMAT_VERSION}
-    for key, content in files.items():
+    chunks = {key: read(key) for key in checksums if key.startswith(only) or version != FORMAT_VERSION}
+    for key, content in chunks.items():
         if zlib.crc32(content) != checksums[key]:
             raise Incomplete(backend, f"{key} is damaged")
-    return (
-        files | {INDEX: index} | {key: json.dumps(metadata[key]).encode() for key in (".zgroup", ".zattrs")}
-    )
+    return Group(metadata, chunks)

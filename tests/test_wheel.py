@@ -68,7 +68,7 @@ def scripts(wheel, tmp_path_factory):
 
 
 def test_it_holds_every_source_module_and_nothing_else(tree, wheel):
-    modules = [path.relative_to(tree) for path in tree.rglob("*.py")]
+    modules = [path.relative_to(tree) for path in (*tree.rglob("*.py"), *tree.rglob("templates/*"))]
     sources = {f"scheffe/{path.as_posix()}" for path in modules if path.parts[0] not in UNSHIPPED}
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
@@ -95,3 +95,4 @@ def test_demo(scripts, tmp_path):
     (store,) = (tmp_path / "demo").glob("*.zarr")
     assert int(xr.open_zarr(store)["rows"].sum()) == 200_000
     assert list((tmp_path / "demo").glob("*.png"))
+    assert "4 of 12 columns and 1 pair changed" in (tmp_path / "demo/drift.html").read_text()

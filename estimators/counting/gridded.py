@@ -34,7 +34,8 @@ class Pool:
     rows: float
 
     @classmethod
-    def of(cls, tally: Tally) -> "Pool":
+    def of(cls, tally: Tally, width: int = 1) -> "Pool":
+        """`width` is the number of columns that are estimated apart, and count here as groups do."""
         groups, points, extremes, spreads = len(tally.filled), list[Ties | None](), [], []
         for column, cells in zip(tally.columns, tally.marginals, strict=True):
             whole, origin = replace(cells, starts=cells.starts[[0, -1]]), np.array([float(column.origin)])
@@ -46,7 +47,9 @@ class Pool:
                 points.append(ties.where(ties.point))
             else:
                 points.append(None)
-        return cls(groups, tuple(points), np.array(extremes).T, np.array(spreads), float(tally.rows.sum()))
+        return cls(
+            groups * width, tuple(points), np.array(extremes).T, np.array(spreads), float(tally.rows.sum())
+        )
 
     def ties(self, tally: Tally, j: int) -> Ties:
         """The ties in column j of some of the groups."""

@@ -43,12 +43,12 @@ def most_groups(columns: int) -> int:
     return MOST_GROUPS if columns == 1 else MOST_JOINT_GROUPS
 
 
-def merged(parts: Callable[[], Iterable[Tally]], seed: int, spellings: Spellings) -> Tally:
+def merged(parts: Callable[[], Iterable[Tally]], seed: int, spellings: Spellings, width: int = 1) -> Tally:
     """The tally of all the rows of some others with the same columns. Groups with one label are pooled,
     and a key that is text in any of them becomes text in all.
 
     `parts` gives the tallies one at a time. With several columns it is called twice, since the joint counts
-    move to grids that are laid from all the marginals.
+    move to grids that are laid from all the marginals. `width` is as for `Tallying`.
     """
     held: list[Tally] = []
     largest: dict[Label, _Largest] = {}
@@ -61,8 +61,8 @@ def merged(parts: Callable[[], Iterable[Tally]], seed: int, spellings: Spellings
         held.append(replace(part, joints=()))
         sizes = [len(each.marginals[0]) for each in held]
         if sum(sizes[1:]) > max(_WAITING_CELLS, sizes[0]):
-            held = [_added(held, spellings)]
-    total = with_origins(sorted_by_label(_added(held, spellings)))
+            held = [_added(held, spellings, width)]
+    total = with_origins(sorted_by_label(_added(held, spellings, width)))
     return total if len(total.columns) == 1 else _with_joints(total, parts(), largest, seed, spellings)
 
 
@@ -70,7 +70,7 @@ def sorted_by_label(tally: Tally) -> Tally:
     return tally.of_groups([tally.places[label] for label in in_order(tally.labels)])
 
 
-def _added(tallies: list[Tally], spellings: Spellings) -> Tally:
+def _added(tallies: list[Tally], spellings: Spellings, width: int) -> Tally:
     # The last part has the types and the bounds that hold all so far.
     columns, as_text = tallies[-1].columns, set[int]().union(*(text_keys(each.labels) for each in tallies))
     parts = [
@@ -87,7 +87,7 @@ def _added(tallies: list[Tally], spellings: Spellings) -> Tally:
         for each in tallies
     ]
     both = pooled(parts, most_groups(len(columns)))
-    limits = Limits.for_groups(len(both.labels))
+    limits = Limits.for_groups(len(both.labels) * width)
     return replace(both, marginals=tuple(compacted(cells, limits) for cells in both.marginals))
 
 

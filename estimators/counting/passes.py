@@ -23,6 +23,11 @@ _WEIGHT_RANGE = 2.0**100
 """The unit of the weights changes only for one this many times as great."""
 
 
+def unit_for(weight: float) -> float:
+    """The power of two at or below a weight. Dividing by it is exact."""
+    return float(np.ldexp(0.5, np.frexp(weight)[1]))
+
+
 class Numbering:
     """The number of each row's group. `number` gives a label's, and is asked once for each label in use."""
 
@@ -51,6 +56,8 @@ class Tallying:
     columns: tuple[Column, ...]
     row_filter: RowFilter
     most_groups: int
+    width: int = 1
+    """The number of columns, counted apart, that share the budget of cells."""
 
     def start(self) -> Accumulator[Chunk, Tally]:
         running = _RunningTally(self)
@@ -58,7 +65,7 @@ class Tallying:
 
     def merge(self, first: Tally, second: Tally) -> Tally:
         both = pooled([first, second], self.most_groups)
-        limits = Limits.for_groups(len(both.labels))
+        limits = Limits.for_groups(len(both.labels) * self.width)
         return replace(both, marginals=tuple(collapsed(cells, limits) for cells in both.marginals))
 
 
@@ -96,7 +103,7 @@ class _RunningTally:
         self._tallying, self._filter = tallying, tallying.row_filter
         self._places: dict[Label, int] = {}
         self._numbering = Numbering(self._place)
-        self._tables = [CellTable(self._filter.weighted) for _ in tallying.columns]
+        self._tables = [CellTable(self._filter.weighted, tallying.width) for _ in tallying.columns]
         self._skipped = np.zeros(0)
         self._unit = 0.0
 
@@ -121,8 +128,7 @@ class _RunningTally:
 
     def _in_units(self, weights: Floats) -> Floats:
         if (greatest := weights.max(initial=0)) > self._unit * _WEIGHT_RANGE:
-            # Dividing by a power of two is exact.
-            unit = float(np.ldexp(0.5, np.frexp(greatest)[1]))
+            unit = unit_for(greatest)
             for table in self._tables:
                 table.reweight(self._unit / unit, len(self._places))
             self._unit = unit
@@ -228,9 +234,11 @@ class Refining:
 
     column: int
     cells: Cells
+    width: int = 1
+    """As for `Tallying`."""
 
     def start(self) -> Accumulator[Rows, Cells]:
-        table, count = CellTable(len(self.cells.sums) > 1), len(self.cells)
+        table, count = CellTable(len(self.cells.sums) > 1, self.width), len(self.cells)
 
         def add(rows: Rows) -> None:
             values = rows.columns[self.column].values
@@ -243,4 +251,4 @@ class Refining:
     def merge(self, first: Cells, second: Cells) -> Cells:
         count = len(self.cells)
         both = Cells.pooled([(first, np.arange(count)), (second, np.arange(count))], count)
-        return collapsed(both, Limits.for_groups(count))
+        return collapsed(both, Limits.for_groups(count * self.width))

@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from scheffe.estimators.arrays import Codes, Floats
+from scheffe.estimators.arrays import Codes, Floats, read_only
 from scheffe.estimators.counting import loops
 from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import collapsed, from_keys
 from scheffe.estimators.exact import Exact
 
-_SLOTS, _GROUPED_SLOTS = 2**21, 2**23
-"""Memory is taken only as slots are used. A full table is emptied into the cells so far."""
+_MOST_SLOTS = 2**23
+_SLOTS_PER_CELL = 8
+"""A group's region is moved as it grows, and the slots that it leaves are not used again. Memory is taken
+only as slots are used, and a full table is emptied into the cells so far."""
 _LEAST_WAITING = 2**18
 
 
 class CellTable:
-    """Counts rows into `Cells`. The number of groups may grow as rows come."""
+    """Counts rows into `Cells`. The number of groups may grow as rows come.
 
-    def __init__(self, weighted: bool) -> None:
-        self._fields = 3 if weighted else 1
+    `width` is the number of columns that share the budget of cells.
+    """
+
+    def __init__(self, weighted: bool, width: int = 1) -> None:
+        self._fields, self._width = 3 if weighted else 1, width
         self._parts = [Cells(np.zeros(1, dtype=np.int64), np.empty((2, 0)), np.empty((self._fields, 0)))]
         """The cells so far, and then rows with remainders, which the table cannot hold."""
         self._regions = np.empty((0, 5), dtype=np.int64)
@@ -34,16 +39,16 @@ class CellTable:
             return
         done = 0
         while done < len(values):
-            self._prepare(count, groups is not None)
+            self._prepare(count)
             added, self._used = loops.count_rows(
-                _read_only(values[done:]),
-                None if groups is None else _read_only(groups[done:]),
-                None if weights is None else _read_only(weights[done:]),
+                read_only(values[done:]),
+                None if groups is None else read_only(groups[done:]),
+                None if weights is None else read_only(weights[done:]),
                 self._slots,
                 self._slots.view(np.float64),
                 self._regions,
                 self._used,
-                *Limits.for_groups(count),
+                *self._limits(count),
             )
             done += added
             if self._used < 0:
@@ -61,9 +66,12 @@ class CellTable:
             starts = np.cumulative_sum(self._regions[:, loops.SIZE], include_initial=True)
             parts, self._slots = [*parts, Cells(starts, from_keys(keys), sums)], self._slots[:0].copy()
         pooled = Cells.pooled([(part, np.arange(len(part.sizes))) for part in parts], count)
-        return collapsed(pooled, Limits.for_groups(count))
+        return collapsed(pooled, self._limits(count))
 
-    def _prepare(self, count: int, grouped: bool) -> None:
+    def _limits(self, count: int) -> Limits:
+        return Limits.for_groups(count * self._width)
+
+    def _prepare(self, count: int) -> None:
         """Have a table, with a region for each group. A new one has two slots, and no room."""
         known = len(self._regions)
         if len(self._slots) and self._used + 2 * (count - known) > len(self._slots):
@@ -71,7 +79,8 @@ class CellTable:
         if count > known:
             self._regions = np.pad(self._regions, [(0, count - known), (0, 0)])
         if not len(self._slots):
-            shape = _GROUPED_SLOTS if grouped else _SLOTS, loops.ROWS + self._fields
+            wanted = _SLOTS_PER_CELL * self._limits(count).exact * count
+            shape = min(wanted, _MOST_SLOTS), loops.ROWS + self._fields
             self._slots, self._used, known = np.zeros(shape, dtype=np.int64), 0, 0
         new = self._regions[known:]
         new[:, loops.BASE], new[:, loops.SPARE_BITS] = self._used + 2 * np.arange(len(new)), 63
@@ -89,10 +98,3 @@ class CellTable:
             np.array(sums),
             np.array([column.remainders] * 2),
         )
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """A view that cannot be written, so that numba compiles the loop for one kind of array."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -139,7 +139,8 @@ class Evidence:
         """For P(lower < X ≤ upper), by Clopper and Pearson (1934)."""
         shares = self._shares(lower, upper)
         low, high = (
-            _exact(p, self._trials(p, square), alpha)[side] for side, (_, p, square) in enumerate(shares)
+            clopper_pearson(p, self._trials(p, square), alpha)[side]
+            for side, (_, p, square) in enumerate(shares)
         )
         rows = shares[:, 0].mean()
         return Interval(low, high, self._whole[:, 0].mean() * min(rows, 1 - rows))
@@ -187,7 +188,7 @@ class Evidence:
         if not self._effective:
             return Interval(-np.inf, np.inf, rows)
         trials = self._trials(*self._shares(np.array([-np.inf]), np.array([self._reaching(1, p)]))[0, 1:])
-        low, high = np.add(_exact(p, trials, alpha), np.array([-0.5, 0.5]) / trials)
+        low, high = np.add(clopper_pearson(p, trials, alpha), np.array([-0.5, 0.5]) / trials)
         return Interval(
             self._reaching(0, low) if (1 - p) ** trials <= alpha / 2 else -np.inf,
             self._reaching(1, high) if p**trials <= alpha / 2 else np.inf,
@@ -201,7 +202,8 @@ def _on_points(enclosures: Floats, axis: Axis) -> Floats:
     return np.where(alike, axis.lower, enclosures)
 
 
-def _exact(p: float, trials: float, alpha: float) -> tuple[float, float]:
+def clopper_pearson(p: float, trials: float, alpha: float) -> tuple[float, float]:
+    """The exact interval for a share p of some trials."""
     from scipy.special import betaincinv
 
     hits, misses = p * trials, (1 - p) * trials

@@ -13,6 +13,7 @@ from scipy.ndimage import uniform_filter
 
 from scheffe.estimators.arrays import Flags, Floats
 from scheffe.estimators.axis import Axis
+from scheffe.estimators.evidence.shares import counted_bound
 from scheffe.estimators.masses import regrid
 
 
@@ -42,7 +43,7 @@ def lower_bound(first: Side, second: Side, alpha: float = 0.05) -> float:
     for choosing, counting in (([0, 1], [2, 3]), ([2, 3], [0, 1])):
         gaps.append(_gap(first, second, meetings, _witness(first, second, meetings, choosing), counting))
         variances.append(first.part(counting)[1] + second.part(counting)[1])
-    return float(max(sum(gaps) - np.sqrt(2 * np.log(1 / alpha) * max(variances)), 0.0))
+    return counted_bound(gaps, variances, alpha)
 
 
 def _meeting(mine: Floats, theirs: Floats) -> sparse.csr_array:

@@ -1,10 +1,10 @@
 """Results, drawn on a user's axes or into a file."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -14,19 +14,100 @@ from scheffe.estimators.alignment import aligned
 from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
+from scheffe.estimators.profiles.categories import CategoryTally
+from scheffe.estimators.profiles.table import type_of
 from scheffe.pipeline.derived import matched
 from scheffe.pipeline.display.text import caption
+from scheffe.plots.bars import Bars, draw_bars
 from scheffe.plots.curves import Series
 from scheffe.plots.difference import shade
 from scheffe.plots.figure import arrange
-from scheffe.storage.record import Record
+from scheffe.storage.outputs import check_output, write_file
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record, kind_of, scale_of
 
-FORMATS = ("png", "svg", "pdf")
+SUFFIXES = (".png", ".svg", ".pdf")
+_MOST_COLUMNS = 24
+_PANELS_ACROSS = 4
+_MOST_BARS = 10
+_MOST_BAR_SERIES = 5
+_NOT_DRAWN = ("empty", "unreadable", "identifier")
 _STYLE: Mapping[str, Any] = {"figsize": (8, 4.8), "layout": "constrained"}
 
 
-def draw(named: Sequence[tuple[str, Record]], target: Figure | Axes | None, **options: str) -> Any:
-    """Draw some results of the same number of columns together. With no target, on a new pyplot figure."""
+def draw(named: Sequence[tuple[str, AnyRecord]], target: Figure | Axes | None, **options: str) -> Any:
+    """Draw some results of one kind together. With no target, on a new pyplot figure."""
+    if len(kinds := dict.fromkeys(kind_of(record) for _, record in named)) > 1:
+        raise InputError(f"One figure cannot hold both {' and '.join(list(kinds)[:2])}.")
+    fits = [(name, record) for name, record in named if isinstance(record, Record)]
+    tables = [(name, record) for name, record in named if isinstance(record, ProfileRecord)]
+    if fits:
+        return _draw_numbers(fits, target, **options)
+    return (_draw_text if tables[0][1].alone else _draw_profiles)(tables, canvas(target), **options)
+
+
+def _draw_text(
+    named: Sequence[tuple[str, ProfileRecord]],
+    target: Figure | Axes,
+    view: str = "density",
+    scale: str = "auto",
+) -> Axes:
+    if (view, scale) != ("density", "auto"):
+        raise InputError("Text is drawn as bars, with no other `view` or `scale`.")
+    series, totals = [], Counter[str]()
+    for name, record in named:
+        (tally,) = record.tally.columns.values()
+        assert isinstance(tally, CategoryTally)
+        for g in tally.present.filled:
+            parts = [name] * (len(named) > 1) + [record.names[tally.present.labels[g]]] * record.grouped
+            series.append(
+                (tally.present.rows[g], Bars(": ".join(caption(each, 30) for each in parts), tally.shares(g)))
+            )
+    largest = sorted(range(len(series)), key=lambda k: -series[k][0])[:_MOST_BAR_SERIES]
+    shown = [series[k][1] for k in sorted(largest)]
+    for each in shown:
+        totals.update(each.shares)
+    ax = target if isinstance(target, Axes) else target.add_subplot()
+    draw_bars(ax, shown, {label: caption(label, 24) for label, _ in totals.most_common(_MOST_BARS)})
+    more = f": the {len(shown)} largest of {len(series):,} groups" if len(shown) < len(series) else ""
+    ax.set_title(caption(next(iter(record.tally.columns))) + more, fontsize="medium", parse_math=False)
+    return ax
+
+
+def _draw_profiles(named: Sequence[tuple[str, ProfileRecord]], target: Figure | Axes, **options: str) -> Any:
+    """A panel for each of the first one's columns, with those of the others that are of its kind."""
+    if isinstance(target, Axes):
+        raise InputError('A profile needs a panel for each column. Leave out `ax`, or plot profile["name"].')
+    usable = [
+        {
+            name: record.part(name)
+            for name, own in record.tally.columns.items()
+            if type_of(own) not in _NOT_DRAWN
+        }
+        for _, record in named
+    ]
+    if not (names := list(usable[0])[:_MOST_COLUMNS]):
+        raise InputError("The profile has no column with values to draw.")
+    across = min(len(names), _PANELS_ACROSS)
+    down = -(-len(names) // across)
+    target.set_size_inches(4.2 * across, 2.9 * down + 0.3)
+    axes = target.subplots(down, across, squeeze=False).ravel()
+    for ax in axes[len(names) :]:
+        ax.remove()
+    for ax, name in zip(axes, names, strict=False):
+        first = usable[0][name]
+        alike = [
+            (title, own[name])
+            for (title, _), own in zip(named, usable, strict=True)
+            if name in own and scale_of(own[name]) == scale_of(first)
+        ]
+        draw(alike, ax, **(options if isinstance(first, Record) else {}))
+        ax.set_title(caption(name, 40), fontsize="medium", parse_math=False)
+    if len(names) < len(usable[0]):
+        target.suptitle(f"The first {len(names)} of {len(usable[0]):,} columns")
+    return axes[: len(names)]
+
+
+def _draw_numbers(named: Sequence[tuple[str, Record]], target: Figure | Axes | None, **options: str) -> Any:
     first = named[0][1]
     by = ",".join(key.name for key in first.provenance.by)
     if by_method := len(named) == 1 and len(first.methods) > 1 and len(first.fits) == 1:
@@ -80,12 +161,4 @@ def rendered(paint: Callable[[Figure], object], kind: str = "png") -> bytes:
 
 
 def save_figure(paint: Callable[[Figure], object], path: str | os.PathLike[str]) -> None:
-    path = Path(path)
-    if (kind := path.suffix[1:].lower()) not in FORMATS:
-        raise InputError(f"A figure's name ends in .png, .svg or .pdf, and {path} does not.")
-    content = rendered(paint, kind)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    write_file(path, rendered(paint, check_output(path, SUFFIXES)[1:]))

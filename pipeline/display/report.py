@@ -9,18 +9,19 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.masses import regrid
+from scheffe.pipeline.display.profiles import profile_tables, text_tables
 from scheffe.pipeline.display.summary import QUANTILES
 from scheffe.pipeline.display.tables import Table
 from scheffe.pipeline.display.verdicts import findings, left_out
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record, column_names, is_profile
 
 _MOST_ATOMS = 8
 
 
-def report(record: Record, sketch: bool = False) -> Iterator[Table]:
+def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
     """What was read, what was chosen, the error and the quantiles. A sketch is a density in block letters."""
     files = record.provenance.files
-    facts = [("columns", ", ".join(column.name for column in record.columns))]
+    facts = [] if is_profile(record) else [("columns", ", ".join(column_names(record)))]
     if files:
         more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
         facts.append(("source", files[0].path + more))
@@ -36,6 +37,11 @@ def report(record: Record, sketch: bool = False) -> Iterator[Table]:
         for name, value in record.settings.items()
         if name not in ("columns", "method")
     ]
+    if isinstance(record, ProfileRecord):
+        yield Table("", (), facts)
+        yield from text_tables(record) if record.alone else profile_tables(record)
+        yield from findings(record)
+        return
     facts.append(("method", record.method))
     if len(record.fits) == 1:
         ((label, fit),) = record.fits.items()

@@ -13,3 +13,21 @@ def caption(text: str, most: int = _CAPTION_LENGTH) -> str:
     """A name for a figure: printable, quoted if blank, and cut in the middle to at most `most` characters."""
     text = printable(text) if text.strip() else f'"{printable(text)}"'
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def percent(share: float) -> str:
+    """With three digits, or with enough to tell it from 100%.
+
+    >>> percent(0.00512345), percent(0.99996)
+    ('0.512%', '99.996%')
+    """
+    text = f"{100 * share:.3g}"
+    return (
+        f"{100 - float(f'{100 - 100 * share:.1g}'):.10g}%"
+        if text == "100" and share < 1 - 1e-9
+        else f"{text}%"
+    )
+
+
+def quoted(label: str) -> str:
+    return f'"{caption(label)}"' if label.strip() else caption(label)

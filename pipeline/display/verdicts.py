@@ -1,16 +1,18 @@
 """Rankings, evaluations and comparisons as tables."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from scheffe.estimators.profiles.categories import CategoryTally
+from scheffe.estimators.profiles.table import is_constant, type_of
 from scheffe.estimators.words import counted
-from scheffe.pipeline.display.summary import mean_error
+from scheffe.pipeline.display.summary import left_out_columns, mean_error, text_notes
 from scheffe.pipeline.display.tables import Table
 from scheffe.pipeline.display.text import printable
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record, filled_groups
 from scheffe.storage.report import Document, Report, Updated
 
 _MOST_NOTES = 8
@@ -28,21 +30,42 @@ def left_out(skipped: dict[str, int]) -> str:
     return "".join(f", {count:,} {why}" for why, count in skipped.items() if count)
 
 
-def written(record: Record, output: str) -> list[str]:
+def written(record: AnyRecord, output: str) -> list[str]:
     """A few lines on a result that was just stored."""
-    groups = f" in {counted(len(record.fits), 'group')}" if record.grouped else ""
+    groups = f" in {counted(len(filled_groups(record)), 'group')}" if record.grouped else ""
     verb = "Kept" if record.report.update == Updated() else "Wrote"
-    used = f"{record.rows:,} rows used{groups}{left_out(record.all_skipped)}"
-    lines = [f"{verb} {output}: {used}; L1 error about {mean_error(record):.2g}"]
+    gist, notes = _gist_of_table(record) if isinstance(record, ProfileRecord) else _gist_of_fit(record)
+    lines = [f"{verb} {output}: {record.rows:,} rows used{groups}{left_out(record.all_skipped)}; {gist}"]
     lines += [f"{name.capitalize()}: {words}." for name, words in _run_facts(record.report)]
+    lines += notes[:_MOST_NOTES]
+    if len(notes) > _MOST_NOTES:
+        lines.append(f"Note: `scheffe show` has {counted(len(notes) - _MOST_NOTES, 'more note')}.")
+    return [printable(line) for line in lines]
+
+
+def _gist_of_table(record: ProfileRecord) -> tuple[str, list[str]]:
+    columns = record.tally.columns
+    notes = [f"Note on {name}: {why}" for name, why in left_out_columns(record.tally).items()]
+    notes += [f"Note on {name}: It is constant." for name, each in columns.items() if is_constant(each)]
+    if not record.alone:
+        if hidden := [name for name, each in columns.items() if type_of(each) == "identifier"]:
+            names = ", ".join(hidden[:_MOST_NOTES]) + (", ..." if hidden[_MOST_NOTES:] else "")
+            notes.insert(0, f"Note on {names}: Mostly unique text, so no value is kept.")
+        return counted(len(columns), "column"), notes
+    (tally,) = columns.values()
+    assert isinstance(tally, CategoryTally)
+    own = dict.fromkeys(f"Note: {note}" for g in tally.present.filled for note in text_notes(tally, g))
+    return f"text with {counted(tally.all_distinct, 'distinct value')}", list(own)
+
+
+def _gist_of_fit(record: Record) -> tuple[str, list[str]]:
+    lines = []
     if empty := len(record.tally.labels) - len(record.fits):
         lines.append(f"Note: {empty:,} more group(s) had no usable rows. `scheffe show` lists them.")
     noted = Counter(note for fit in record.fits.values() for note in fit.notes)
-    for note, count in noted.most_common(_MOST_NOTES):
+    for note, count in noted.most_common():
         lines.append(f"Note on {count:,} of the groups: {note}" if record.grouped else f"Note: {note}")
-    if len(noted) > _MOST_NOTES:
-        lines.append(f"Note: `scheffe show` has {counted(len(noted) - _MOST_NOTES, 'more note')}.")
-    return [printable(line) for line in lines]
+    return f"L1 error about {mean_error(record):.2g}", lines
 
 
 def _run_facts(report: Report) -> Iterator[tuple[str, str]]:
@@ -55,22 +78,20 @@ def _run_facts(report: Report) -> Iterator[tuple[str, str]]:
         words += f", and kept the rows of {counted(update.expired, 'expired file')}" if update.expired else ""
         yield "update", f"counted every file again, because {update.recount}" if update.recount else words
     if drift := report.drift:
-        verdict = f"{'FAILED' if drift.reasons else 'passed'} against {drift.baseline}"
-        yield (
-            "drift",
-            "passed, with nothing to compare"
-            if drift.baseline is None
-            else "; ".join([verdict, *drift.reasons]),
-        )
+        against = ", with nothing to compare" if drift.baseline is None else f" against {drift.baseline}"
+        verdict = f"FAILED{against if drift.baseline else ''}" if drift.reasons else f"passed{against}"
+        yield "drift", "; ".join([verdict, *drift.reasons])
 
 
-def findings(record: Record) -> Iterator[Table]:
+def findings(record: AnyRecord) -> Iterator[Table]:
     """How the methods did, against each other and in the job's evaluation, and how the run drifted."""
     report = record.report
     if facts := list(_run_facts(report)):
         yield Table("The last run", (), facts)
     if report.drift and report.drift.baseline:
         yield from comparison_tables(report.drift.comparison)
+    if isinstance(record, ProfileRecord):
+        return
     scores, judged = report.scores, report.evaluation
     rows = []
     for name in scores or judged:
@@ -120,11 +141,31 @@ def evaluation_tables(found: Document) -> Iterator[Table]:
         )
 
 
+def _changes(findings: Sequence[Document], whole: bool) -> Table:
+    """The findings on one column stand together, and the column with the largest change comes first."""
+    by_subject: dict[str, list[Document]] = {}
+    for each in findings:
+        by_subject.setdefault(each["column"] or " and ".join(each["pair"]), []).append(each)
+    rows = [
+        [
+            *([subject] if whole else []),
+            each["kind"],
+            each["words"] if each["group"] is None else f"{each['group']}: {each['words']}",
+        ]
+        for subject, own in by_subject.items()
+        for each in own
+    ]
+    return Table("", [*(["column"] if whole else []), "change", "why"], rows)
+
+
 def comparison_tables(found: Document) -> Iterator[Table]:
     """From a comparison's summary."""
-    groups = found.get("groups", {})
+    groups, whole = found.get("groups", {}), "columns" in found
     facts = [("verdict", "they differ" if found["differs"] else "no difference beyond noise is shown")]
-    if not groups:
+    if whole:
+        columns, pairs = counted(len(found["columns"]), "column"), counted(len(found["pairs"]), "pair")
+        facts.append(("changed", f"{len(found['changed']):,} of {columns}, and {pairs}"))
+    elif not groups and found["noise"]:
         facts += [
             ("L1 distance", f"{found['l1']:.3g}"),
             ("noise alone", f"about {found['noise']:.2g}"),
@@ -135,7 +176,15 @@ def comparison_tables(found: Document) -> Iterator[Table]:
         for key in ("new_groups", "vanished_groups")
         if found.get(key)
     ]
-    yield Table("", (), facts)
+    notes = [*found.get("notes", ())]
+    notes += [
+        f"{name}: {note}" for name, own in found.get("columns", {}).items() for note in own.get("notes", ())
+    ]
+    yield Table("", (), [*facts, *(("note", note) for note in notes)])
+    if changes := found.get("findings"):
+        yield _changes(changes, whole)
+    if whole:
+        return
     if groups:
         rows = [
             [
@@ -160,7 +209,10 @@ def comparison_tables(found: Document) -> Iterator[Table]:
         + (
             ["", ""]
             if q["ratio"] is None
-            else [f"{q['ratio']:.3g}", f"{q['low']:.3g} to {q['high'] or np.inf:.3g}"]
+            else [
+                f"{q['ratio']:.3g}",
+                f"{q['low'] or 0:.3g} to {np.inf if q['high'] is None else q['high']:.3g}",
+            ]
         )
         for name, own in each
         for q in own["quantiles"]

@@ -1,40 +1,146 @@
-"""A job's run against its baseline."""
+"""A job's run against its baseline and its limits."""
 
+import logging
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.labels import label_names
-from scheffe.pipeline.analysis.comparison import Comparison, compare_records
+from scheffe.estimators.evidence.categories import is_unique
+from scheffe.estimators.profiles.categories import CategoryTally
+from scheffe.pipeline.analysis import limits
+from scheffe.pipeline.analysis.comparing import compare_records
+from scheffe.pipeline.analysis.comparison import Comparison, ProfileComparison
 from scheffe.pipeline.jobs.job import Drift, Job
+from scheffe.pipeline.merging import merge
+from scheffe.pipeline.profiles.stages import coarsest_cells
 from scheffe.storage.backends import backend_at
-from scheffe.storage.provenance import Provenance
-from scheffe.storage.record import Record
+from scheffe.storage.provenance import Provenance, Scan
+from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, is_profile
 from scheffe.storage.report import DriftVerdict
 from scheffe.storage.sources.files import ZARR_ROOTS
-from scheffe.storage.store import read_record
+from scheffe.storage.store import read_counts, read_record
+
+_log = logging.getLogger("scheffe")
 
 
-def baseline_of(job: Job, drift: Drift, previous: Record | None, record: Record) -> tuple[str, Record] | None:
-    """What a run is compared with, by name. `previous` is what its output held before."""
-    if drift.baseline != "previous":
+class Baseline(NamedTuple):
+    name: str
+    record: AnyRecord
+    days: tuple[str, ...] = ()
+    """The stores of earlier days that it was made from, the latest first."""
+
+
+class Judged(NamedTuple):
+    record: AnyRecord
+    """With the verdict in its report."""
+    baseline: Baseline | None = None
+    comparison: Comparison | ProfileComparison | None = None
+
+
+def verdict_on(job: Job, previous: AnyRecord | None, record: AnyRecord, rows: AnyRecord | None) -> Judged:
+    """Set `rows` against the job's baseline and limits. `previous` is what its output held before.
+
+    `rows` is the record itself or, after an update, the new rows' estimate. A previous result that served as
+    the baseline is kept in the record, for a rerun to meet again.
+    """
+    drift = job.drift
+    baseline = None if drift is None or rows is None else _baseline(job, drift, previous, record)
+    if drift is None or rows is None or baseline is None:
+        passed = () if rows is None else tuple(limits.past_quantile_limits(rows, job.limit))
+        return Judged(replace(record, report=replace(record.report, drift=DriftVerdict(None, passed))))
+    if rows is record:
+        record = rows = _with_identifiers_of(baseline.record, record)
+    before, after = _with_chosen_columns(baseline.record, rows)
+    comparison = limits.judged(compare_records(before, after, drift.quantiles), drift, job.limit, rows)
+    summary = {key: value for key, value in comparison.summary().items() if key not in ("reasons", "alarms")}
+    report = replace(record.report, drift=DriftVerdict(baseline.name, tuple(comparison.alarms), summary))
+    kept = (
+        baseline.record.derived(provenance=_of_choice(baseline.record.provenance))
+        if drift.days == 1 and rows is record
+        else None
+    )
+    return Judged(replace(record, report=report, baseline=kept), baseline, comparison)
+
+
+def _with_identifiers_of(baseline: AnyRecord, record: AnyRecord) -> AnyRecord:
+    """With no value kept of a column that was unique in the baseline, however often its values repeat now."""
+    if not (isinstance(baseline, ProfileRecord) and isinstance(record, ProfileRecord)):
+        return record
+    hidden = {
+        name: own.anonymous()
+        for name, own in record.tally.columns.items()
+        if isinstance(own, CategoryTally)
+        and isinstance(before := baseline.tally.columns.get(name), CategoryTally)
+        and is_unique(before)
+    }
+    return replace(record, tally=replace(record.tally, columns=record.tally.columns | hidden))
+
+
+def _of_choice(provenance: Provenance) -> Provenance:
+    """As much as a comparison needs: the keys, and one file of each folder."""
+    scans = tuple(
+        Scan(tuple({file.path.rpartition("/")[0]: file for file in scan.files}.values()))
+        for scan in provenance.scans
+    )
+    return Provenance(provenance.by, scans, parts=provenance.parts)
+
+
+def _baseline(job: Job, drift: Drift, previous: AnyRecord | None, record: AnyRecord) -> Baseline | None:
+    if drift.days is None:
         if drift.dated and backend_at(drift.baseline).version() is None:
             return None
-        return drift.baseline, read_record(drift.baseline)
-    if previous is not None and not job.incremental and _is_rerun(job, previous, record):
+        fixed = Baseline(drift.baseline, read_record(drift.baseline))
+        if not is_profile(record) and (theirs := sorted(column_names(fixed.record))) != (
+            mine := sorted(column_names(record))
+        ):
+            raise InputError(
+                f"The baseline {fixed.name} is of {', '.join(theirs)}, and the job of {', '.join(mine)}."
+            )
+        return fixed
+    if days := list(islice(job.earlier_outputs(), drift.days)):
+        found: Baseline | None = _rolling(days)
+    elif previous is not None and not job.incremental and _is_rerun(job, previous, record):
         verdict = previous.report.drift
-        return (
-            None
-            if previous.baseline is None or verdict is None
-            else (str(verdict.baseline), previous.baseline)
-        )
-    if previous is not None:
-        return "the previous result", previous
-    return next(((path, read_record(path)) for path in job.earlier_outputs()), None)
+        found = Baseline(str(verdict.baseline), previous.baseline) if previous.baseline and verdict else None
+    else:
+        found = None if previous is None else Baseline("the previous result", previous)
+    # A job that was changed to other columns or groups starts anew.
+    return found if found is not None and _outline(found.record) == _outline(record) else None
 
 
-def _is_rerun(job: Job, previous: Record, record: Record) -> bool:
+def _outline(record: AnyRecord) -> tuple[object, ...]:
+    return sorted(key.name for key in record.provenance.by), is_profile(record) or sorted(
+        column_names(record)
+    )
+
+
+def _rolling(days: list[str]) -> Baseline:
+    """The merge of some days, the latest first, without the earlier ones that cannot be pooled with those."""
+    while len(days) > 1:
+        try:
+            record = merge([(path, partial(read_counts, path)) for path in days], lenient=True)
+            return Baseline(f"the {len(days)} days up to {days[0]}", record, tuple(days))
+        except InputError as error:
+            _log.warning("The baseline leaves out %s. %s", days.pop(), error)
+    return Baseline(days[0], read_record(days[0]), tuple(days))
+
+
+def _with_chosen_columns(before: AnyRecord, after: AnyRecord) -> tuple[AnyRecord, AnyRecord]:
+    """Two profiles without the columns that either one's settings left out, which are not new or vanished."""
+    if not (isinstance(before, ProfileRecord) and isinstance(after, ProfileRecord)):
+        return before, after
+
+    def within(record: ProfileRecord, other: ProfileRecord) -> ProfileRecord:
+        named, excluded = other.settings.get("columns"), other.settings.get("exclude", ())
+        names = [name for name in record.tally.columns if name not in excluded and name in (named or [name])]
+        return record if record.alone else replace(record, tally=record.tally.of_columns(names))
+
+    return within(before, after), within(after, before)
+
+
+def _is_rerun(job: Job, previous: AnyRecord, record: AnyRecord) -> bool:
     """Whether the output already held this day's result or, for a job with no days, that of these files."""
     if job.day is not None:
         return previous.report.day == job.day.isoformat()
@@ -43,52 +149,9 @@ def _is_rerun(job: Job, previous: Record, record: Record) -> bool:
     # The listing shows no change in a Zarr store's chunks, nor in a file that has no stamp.
     if all(file.stamp and not file.path.endswith(ZARR_ROOTS) for file in record.provenance.files):
         return True
-    pairs = zip(previous.tally.marginals, record.tally.marginals, strict=True)
-    return all(np.array_equal(a.ends, b.ends) and np.array_equal(a.rows, b.rows) for a, b in pairs)
+    return _counts(previous) == _counts(record)
 
 
-def judged(record: Record, rows: Record | None, baseline: tuple[str, Record] | None, drift: Drift) -> Record:
-    """Compare `rows` with the baseline, and return `record` with the verdict in its report.
-
-    `rows` is the record itself or, after an update, the new rows' estimate. A previous result that served
-    as the baseline is kept in the record, for a rerun to meet again.
-    """
-    if baseline is None or rows is None:
-        return replace(record, report=replace(record.report, drift=DriftVerdict()))
-    name, before = baseline
-    try:
-        theirs, mine = (sorted(column.name for column in each.columns) for each in (before, rows))
-        if theirs != mine:
-            raise InputError(
-                f"The baseline {name} is of {', '.join(theirs)}, and the job of {', '.join(mine)}."
-            )
-        comparison = compare_records(before, rows, drift.quantiles)
-    except InputError:
-        if drift.baseline != "previous":
-            raise
-        # The job was changed to other columns or groups, and starts anew.
-        return judged(record, None, None, drift)
-    names = label_names(comparison.groups)
-    each = [(f"{names[label]}: ", own) for label, own in comparison.groups.items()] or [("", comparison)]
-    reasons = tuple(group + reason for group, own in each for reason in _past_limits(own, drift))
-    report = replace(record.report, drift=DriftVerdict(name, reasons, comparison.summary()))
-    if drift.baseline != "previous" or rows is not record:
-        return replace(record, report=report)
-    return replace(
-        record, report=report, baseline=before.derived(provenance=Provenance(before.provenance.by))
-    )
-
-
-def _past_limits(comparison: Comparison, drift: Drift) -> list[str]:
-    reasons, limit = [], drift.fail_ratio
-    if drift.fail_above is not None and comparison.lower_bound > drift.fail_above:
-        reasons.append(f"the L1 distance is at least {comparison.lower_bound:.3g}, past {drift.fail_above:g}")
-    for each in comparison.quantiles:
-        surest = None if limit is None else each.low if limit >= 1 else each.high
-        if limit is not None and surest is not None and (surest > limit if limit >= 1 else surest < limit):
-            side = "at least" if limit >= 1 else "at most"
-            reasons.append(
-                f"the {each.probability:g} quantile of {each.column} is {side} {surest:.3g} times the "
-                f"baseline's, past {limit:g}"
-            )
-    return reasons
+def _counts(record: AnyRecord) -> list[bytes]:
+    cells = coarsest_cells(record.tally) if isinstance(record, ProfileRecord) else record.tally.marginals
+    return [each.ends.tobytes() + each.rows.tobytes() for each in cells]

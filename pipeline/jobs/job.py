@@ -1,9 +1,10 @@
 """Job files: the settings of a fit, with its source, its output, and where and when it runs."""
 
+import operator
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from glob import escape
@@ -14,13 +15,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from scheffe.estimators.errors import InputError
-from scheffe.pipeline.settings import Positive, Settings, Several, Strict, Text, Updating, checked
+from scheffe.pipeline.analysis.limits import UPPER_QUANTILES, DriftLimits, Probability, QuantileLimit
+from scheffe.pipeline.settings import ProfileSettings, Settings, Several, Strict, Text, Updating, checked
 from scheffe.storage.backends import backend_at
 from scheffe.storage.locations import locate
 from scheffe.storage.remote import reaching
 from scheffe.storage.report import Document
 
 _DAYS = re.compile(r"\{(date|yesterday)\}")
+_MOST_BASELINE_DAYS = 366
 
 
 def _zone(name: str) -> str:
@@ -31,11 +34,17 @@ def _zone(name: str) -> str:
     return name
 
 
-def _only_days(output: str) -> str:
+def _only_days(setting: str) -> AfterValidator:
     """A misspelt day would have every run replace one store."""
-    if other := re.search(r"\{\w+\}", _DAYS.sub("", output)):
-        raise ValueError(f"`output` has {other[0]}, which names no day. Write {{date}} or {{yesterday}}.")
-    return output
+
+    def check(path: str) -> str:
+        if other := re.search(r"\{\w+\}", _DAYS.sub("", path)):
+            raise ValueError(
+                f"`{setting}` has {other[0]}, which names no day. Write {{date}} or {{yesterday}}."
+            )
+        return path
+
+    return AfterValidator(check)
 
 
 class Evaluate(Strict):
@@ -49,12 +58,22 @@ class Evaluate(Strict):
         return self
 
 
-class Drift(Strict):
+class Drift(DriftLimits):
     baseline: str = "previous"
-    fail_above: float | None = Field(None, ge=0, le=2)
-    quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Several] = (0.9, 0.99, 0.999)
-    fail_ratio: Positive | None = None
+    quantiles: Annotated[tuple[Probability, ...], Several] = UPPER_QUANTILES
     _dated: bool = PrivateAttr(False)
+
+    @model_validator(mode="after")
+    def _some_days(self) -> Self:
+        if self.days is not None and not 0 < self.days <= _MOST_BASELINE_DAYS:
+            raise ValueError(f"A rolling `baseline` has from 1 to {_MOST_BASELINE_DAYS} days.")
+        return self
+
+    @property
+    def days(self) -> int | None:
+        """How many earlier results the baseline is the merge of, or `None` if it is a path."""
+        found = re.fullmatch(r"previous(?: +(-?\d+))?", self.baseline)
+        return found and int(found[1] or 1)
 
     @property
     def dated(self) -> bool:
@@ -65,14 +84,19 @@ class Drift(Strict):
 class Job(Settings, Updating):
     name: str = Field(min_length=1)
     source: Annotated[tuple[Text, ...], Several] = Field(min_length=1)
-    output: Annotated[Text, AfterValidator(_only_days)]
+    output: Annotated[Text, _only_days("output")]
+    report: Annotated[Text, _only_days("report")] | None = None
+    profile: bool = False
+    exclude: Annotated[tuple[str, ...], Several] = ()
     scheduler: str | None = None
     cron: str | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     incremental: bool = False
     evaluate: Evaluate | None = None
     drift: Drift | None = None
+    limit: Annotated[tuple[QuantileLimit, ...], Several] = ()
     _day: date | None = PrivateAttr(None)
+    _dated_report: bool = PrivateAttr(False)
     _outputs: str = PrivateAttr("")
 
     @model_validator(mode="after")
@@ -85,10 +109,40 @@ class Job(Settings, Updating):
             raise ValueError("`gone` is for a job with `incremental = true`.")
         return self
 
+    @model_validator(mode="after")
+    def _has_a_baseline(self) -> Self:
+        days = None if self.drift is None else self.drift.days
+        if days is not None and days > 1 and not _DAYS.search(self.output):
+            raise ValueError(
+                "A rolling `baseline` merges the stores of earlier days, so `output` must name the day, "
+                'as in "results/{date}.zarr".'
+            )
+        if days and self.incremental and self.drift is not None and self.drift.fail_rows is not None:
+            raise ValueError(
+                "An incremental job's previous result has all days' rows, "
+                "so `fail_rows` needs a store as `baseline`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        for_fits = (Settings.model_fields.keys() | {"evaluate"}) - ProfileSettings.model_fields.keys()
+        if self.profile and (odd := sorted(self.model_fields_set & for_fits)):
+            raise ValueError(f"`{odd[0]}` is for a fit, and a job with `profile = true` does not take it.")
+        if self.exclude and not self.profile:
+            raise ValueError("`exclude` is for a job with `profile = true`.")
+        for each in self.limit:
+            if each.column is None and (self.profile or len(self.columns or ()) > 1):
+                raise ValueError("Each [[limit]] needs its `column`.")
+            if self.columns and each.column not in (None, *self.columns):
+                raise ValueError(f'A [[limit]] is on "{each.column}", which is not among the `columns`.')
+        return self
+
     @property
-    def settings(self) -> Settings:
-        return Settings(
-            **{name: getattr(self, name) for name in self.model_fields_set & set(Settings.model_fields)}
+    def settings(self) -> Settings | ProfileSettings:
+        model = ProfileSettings if self.profile else Settings
+        return model(
+            **{name: getattr(self, name) for name in self.model_fields_set & set(model.model_fields)}
         )
 
     @property
@@ -96,9 +150,21 @@ class Job(Settings, Updating):
         """The run's day, if the job's source, filters or output depend on it."""
         return self._day
 
+    @property
+    def dated(self) -> bool:
+        """Whether each day has an output of its own."""
+        return bool(_DAYS.search(self._outputs))
+
     def earlier_outputs(self) -> Iterator[str]:
         """If the output names the day, the stores of earlier days, the latest first."""
-        if self._day is None or not _DAYS.search(self._outputs):
+        return self._other_outputs(operator.lt)
+
+    def owns_report(self) -> bool:
+        """Whether this run is to write the page. One page for all days is of the latest."""
+        return self._dated_report or not any(self._other_outputs(operator.gt))
+
+    def _other_outputs(self, wanted: Callable[[date, date], bool]) -> Iterator[str]:
+        if self._day is None or not self.dated:
             return
         files, path = locate(self._outputs)
         files.invalidate_cache()
@@ -107,10 +173,10 @@ class Job(Settings, Updating):
             found = " ".join(files.glob("*".join(map(escape, _DAYS.split(path)[::2])), on_error="raise"))
         written = set()
         for text in re.findall(r"\d{4}-\d\d-\d\d", found):
-            with suppress(ValueError):
-                written.add(min(date.fromisoformat(text), self._day))
-        for day in sorted({each + timedelta(ahead) for each in written for ahead in (0, 1)}, reverse=True):
-            if day < self._day and backend_at(output := _on(day, self._outputs)).version() is not None:
+            with suppress(ValueError, OverflowError):
+                written |= {date.fromisoformat(text) + timedelta(ahead) for ahead in (0, 1)}
+        for day in sorted(written, reverse=True):
+            if wanted(day, self._day) and backend_at(output := _on(day, self._outputs)).version() is not None:
                 yield output
 
 
@@ -142,14 +208,15 @@ def read_job(path: str | os.PathLike[str], when: date | None = None) -> Job:
 
     changes: Document = {"source": tuple(map(placed, job.source)), "output": placed(job.output)}
     changes |= {"where": tuple(_on(day, each) for each in job.where)}
+    changes |= {} if job.report is None else {"report": placed(job.report)}
     if job.evaluate is not None:
         changes["evaluate"] = job.evaluate.model_copy(update={"data": tuple(map(placed, job.evaluate.data))})
-    if job.drift is not None and job.drift.baseline != "previous":
+    if job.drift is not None and job.drift.days is None:
         changes["drift"] = job.drift.model_copy(update={"baseline": placed(job.drift.baseline)})
         changes["drift"]._dated = bool(_DAYS.search(job.drift.baseline))
     found = job.model_copy(update=changes)
     found._day = day if any(_DAYS.search(each) for each in (*job.source, *job.where, job.output)) else None
-    found._outputs = _from(folder, job.output)
+    found._outputs, found._dated_report = _from(folder, job.output), bool(_DAYS.search(job.report or ""))
     return found
 
 

@@ -4,23 +4,17 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from scheffe.estimators.counting.merging import merged
-from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.labels import respelled
 from scheffe.estimators.words import counted
-from scheffe.pipeline import stages
-from scheffe.pipeline.counting import count
+from scheffe.pipeline.jobs.additions import Addition, Retyped, added, alone, counted_for
 from scheffe.pipeline.jobs.changes import Changes, changes_since, list_again
-from scheffe.pipeline.merging import pooled_column
-from scheffe.pipeline.options import row_filter_of
-from scheffe.pipeline.settings import Gone, Settings
+from scheffe.pipeline.profiles import stages
+from scheffe.pipeline.settings import AnySettings, Gone, ProfileSettings
 from scheffe.pipeline.stages import Step, at_once
 from scheffe.storage.provenance import Scan
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, is_profile
 from scheffe.storage.report import Updated
 from scheffe.storage.sources.files import Missing
-from scheffe.storage.sources.hive import hive_spellings
 from scheffe.storage.sources.listing import Listing
 
 _log = logging.getLogger("scheffe")
@@ -28,17 +22,21 @@ _log = logging.getLogger("scheffe")
 
 @dataclass(frozen=True)
 class Update:
-    record: Record
+    record: AnyRecord
     """The earlier one itself, if nothing changed."""
     new_files: Listing | None = None
     """Those that are new, or were rewritten."""
-    new_rows: Tally | None = None
-    """Their own tally, unless all files were counted again."""
+    addition: Addition | None = None
+    """Their own counts, unless all files were counted again."""
     has_other_rows: bool = True
 
 
 def update(
-    old: Record | None, locations: Sequence[str], settings: Settings, gone: Gone | None, step: Step = at_once
+    old: AnyRecord | None,
+    locations: Sequence[str],
+    settings: AnySettings,
+    gone: Gone | None,
+    step: Step = at_once,
 ) -> Update:
     """The result for all the files at some locations, built on an earlier one where that is sound."""
     if old is None:
@@ -82,36 +80,27 @@ def update(
             old if same else _noting(replace(old, provenance=provenance), note), has_other_rows=False
         )
     try:
-        source = step("open", lambda: stages.open_more(changes.fresh, settings, old))
+        addition = counted_for(old, changes.fresh, settings, step)
+        opened = {file: file for file in addition.source.files}
+        scan = replace(scan, files=tuple(opened.get(file, file) for file in scan.files))
+        provenance = replace(provenance, scans=(scan,), tables=addition.source.tables or changes.tables)
+        return Update(
+            _noting(added(old, addition, settings, provenance, step), note), changes.fresh, addition
+        )
     except Missing:
         if set(changes.fresh.files) <= set(listing.files):
             raise
         return recount("new files were compacted, and then deleted, before they were counted")
-    try:
-        columns = tuple(
-            pooled_column(*pair, "the store", "a new file")
-            for pair in zip(old.columns, source.columns, strict=True)
-        )
-    except InputError:
-        return recount("a column's type changed")
-    if not all(mine.means(theirs) for mine, theirs in zip(old.provenance.by, source.by, strict=True)):
-        return recount("the type or the zone of a `by` column changed")
-    new = step("tally", lambda: count(source, row_filter_of(source.columns, settings)))
-    row_filter, keys = old.tally.row_filter.widened(new.row_filter), [key.name for key in source.by]
-    known_spellings, written = hive_spellings(old.provenance.files, keys), hive_spellings(source.files, keys)
-    new = replace(new, labels=respelled(new.labels, written, known_spellings))
-    parts = [replace(each, columns=columns, row_filter=row_filter) for each in (old.tally, new)]
-    tally = step("merge", lambda: merged(lambda: parts, settings.seed, written | known_spellings))
-    opened = {file: file for file in source.files}
-    scan = replace(scan, files=tuple(opened.get(file, file) for file in scan.files))
-    provenance = replace(provenance, scans=(scan,), tables=source.tables or changes.tables)
-    return Update(_noting(stages.estimate(tally, settings, provenance, step=step), note), changes.fresh, new)
+    except Retyped as cause:
+        return recount(str(cause))
 
 
-def _reason_to_recount(old: Record, settings: Settings, changes: Changes, gone: Gone | None) -> str | None:
+def _reason_to_recount(
+    old: AnyRecord, settings: AnySettings, changes: Changes, gone: Gone | None
+) -> str | None:
     if not old.provenance.sources:
         return "the store does not say which files it counted"
-    if settings.recorded() != old.settings:
+    if settings.recorded() != old.settings or isinstance(settings, ProfileSettings) != is_profile(old):
         return "the settings changed"
     removed = f"{changes.gone[0]} was removed" if changes.gone and gone == "recount" else None
     return changes.stale or removed
@@ -123,20 +112,21 @@ def _some(paths: Sequence[str]) -> str:
     return f"the counted file {paths[0]} and {counted(len(paths) - 1, 'other')} are"
 
 
-def new_rows_alone(done: Update, settings: Settings) -> Record | None:
+def new_rows_alone(done: Update, settings: AnySettings) -> AnyRecord | None:
     """The estimate from an update's new rows, if it had any."""
-    if (tally := done.new_rows) is None:
-        assert done.new_files is not None
-        source = stages.open_more(done.new_files, settings, done.record)
-        tally = count(source, row_filter_of(source.columns, settings))
-    return stages.estimate(tally, settings, done.record.provenance) if tally.filled else None
+    assert done.new_files is not None
+    try:
+        addition = done.addition or counted_for(done.record, done.new_files, settings)
+    except Retyped:
+        return stages.fit(done.new_files, settings)
+    return alone(done.record, addition, settings)
 
 
-def _noting(record: Record, note: Updated) -> Record:
+def _noting(record: AnyRecord, note: Updated) -> AnyRecord:
     return replace(record, report=replace(record.report, update=note))
 
 
-def refuse_unless_updatable(record: Record, path: object) -> None:
+def refuse_unless_updatable(record: AnyRecord, path: object) -> None:
     if not record.provenance.sources:
         raise InputError(
             f"{path} was not fitted from files, is a part of another result, or was merged from results "

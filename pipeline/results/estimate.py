@@ -1,9 +1,7 @@
 """The results that users hold. Methods that plot, save or fit import their libraries only when called."""
 
-import os
-from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +15,7 @@ from scheffe.estimators.labels import Label
 from scheffe.pipeline import derived
 from scheffe.pipeline.display import summary
 from scheffe.pipeline.results.region import Region
+from scheffe.pipeline.results.result import Result
 from scheffe.pipeline.values import (
     decoded,
     number,
@@ -31,16 +30,9 @@ from scheffe.storage.record import Record
 from scheffe.storage.report import Document
 from scheffe.storage.sources.keys import key_names
 
-if TYPE_CHECKING:
-    import xarray
-    from matplotlib.axes import Axes
 
-
-class Stored:
+class Stored(Result[Record]):
     """What an estimate and a set of groups have in common."""
-
-    def __init__(self, record: Record) -> None:
-        self.record = record
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -52,29 +44,9 @@ class Stored:
         return self.record.method
 
     @property
-    def rows(self) -> int:
-        """The rows used."""
-        return self.record.rows
-
-    @property
-    def skipped(self) -> dict[str, int]:
-        """The rows left out, by reason."""
-        return self.record.all_skipped
-
-    @property
     def methods(self) -> dict[str, Self]:
         """If several methods ran, each one's result, the winner first."""
         return {name: type(self)(record) for name, record in self.record.methods.items()}
-
-    def summary(self) -> Document:
-        """What `scheffe show --json` prints."""
-        return summary.describe(self.record)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a Zarr store. It replaces an earlier result at that path, and nothing else."""
-        from scheffe.storage.store import write_record
-
-        write_record(self.record, path)
 
     def refit(self, method: str = "auto", **settings: object) -> Self:
         """Another method on the stored counts, with no rows read. The settings are the method's own."""
@@ -82,34 +54,6 @@ class Stored:
         from scheffe.pipeline.settings import MethodSettings, checked
 
         return type(self)(stages.refit(self.record, checked(MethodSettings, {"method": method, **settings})))
-
-    def to_xarray(self) -> "xarray.Dataset":
-        """The dataset that `xarray.open_zarr` reads from the store."""
-        import xarray
-
-        from scheffe.storage.formats import layout
-
-        coordinates, variables = layout.arrays(self.record)
-        return xarray.Dataset(variables, coordinates, layout.attributes(self.record))
-
-    def plot(self, ax: "Axes | None" = None, *, view: str = "density", scale: str = "auto") -> Any:
-        """Draw on the given axes, or on a new pyplot figure. Returns the axes, or an array of panels.
-
-        `view` is "density", "cdf" or "survival", and `scale` is "auto", "linear" or "log".
-        """
-        from scheffe.pipeline.display.figures import draw
-
-        return draw([("", self.record)], ax, view=view, scale=scale)
-
-    def _repr_html_(self) -> str:
-        """The summary and the plot, for a notebook."""
-        from scheffe.pipeline.display.figures import draw, rendered
-        from scheffe.pipeline.display.report import report
-        from scheffe.pipeline.display.tables import html
-
-        picture = b64encode(rendered(lambda figure: draw([("", self.record)], figure))).decode()
-        image = f'<img src="data:image/png;base64,{picture}" width="720" alt="the estimated density">'
-        return image + html(report(self.record))
 
     def _place(self, column: str | int) -> int:
         if isinstance(column, int) and 0 <= column < len(self.columns):

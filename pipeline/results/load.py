@@ -1,20 +1,32 @@
 """From a record or a store to the result that users hold."""
 
 import os
+from typing import overload
 
 from scheffe.estimators.errors import InputError
-from scheffe.pipeline.results.estimate import Estimate, Groups, Stored
-from scheffe.storage.record import Record
+from scheffe.pipeline.derived import numeric
+from scheffe.pipeline.results.categories import Categories, CategoryGroups, categories_of
+from scheffe.pipeline.results.estimate import Estimate, Groups
+from scheffe.pipeline.results.profile import Profile
+from scheffe.pipeline.results.result import Result
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record
 
 Location = str | os.PathLike[str]
 """The path or URL of a store."""
+AnyResult = Estimate | Groups | Profile | Categories | CategoryGroups
 
 
-def present(record: Record) -> Estimate | Groups:
+@overload
+def present(record: Record) -> Estimate | Groups: ...
+@overload
+def present(record: AnyRecord) -> AnyResult: ...
+def present(record: AnyRecord) -> AnyResult:
+    if isinstance(record, ProfileRecord):
+        return categories_of(record) if record.alone else Profile(record)
     return Groups(record) if record.grouped else Estimate(record)
 
 
-def open(path: Location) -> Estimate | Groups:
+def open(path: Location) -> AnyResult:
     """Read a store.
 
     Parameters
@@ -24,7 +36,8 @@ def open(path: Location) -> Estimate | Groups:
 
     Returns
     -------
-    An `Estimate` or, if it was fitted with `by`, `Groups`. A damaged store raises `InputError`.
+    An `Estimate` or, if it was fitted with `by`, `Groups`; for a column of text, `Categories`; or a
+    `Profile`. A damaged store raises `InputError`.
     """
     # Zarr takes a while to import, and a fit that is not saved does without it.
     from scheffe.storage.store import read_record
@@ -32,11 +45,17 @@ def open(path: Location) -> Estimate | Groups:
     return present(read_record(path))
 
 
-def record_of(value: object, function: str, advice: str = "") -> Record:
+def any_record_of(value: object, function: str, advice: str = "") -> AnyRecord:
     """The record of a result, or of the store at a path. Anything else is refused in the function's name."""
     own = open(value) if isinstance(value, str | os.PathLike) else value
-    if not isinstance(own, Stored):
+    if not isinstance(own, Result):
         raise InputError(
             f"`{function}` takes estimates or stores, and got {type(value).__name__}. {advice}".strip()
         )
-    return own.record
+    record: AnyRecord = own.record
+    return record
+
+
+def record_of(value: object, function: str, advice: str = "") -> Record:
+    """The same, for a function that takes only estimates of numbers or times."""
+    return numeric(any_record_of(value, function, advice), function)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError
+from scheffe.estimators.evidence.categories import share_interval
+from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.words import counted
 from scheffe.pipeline import derived
 from scheffe.pipeline.values import number, place, probabilities
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record
 from scheffe.storage.report import Document
 from scheffe.storage.sources.regions import boxes_of
 
@@ -46,9 +49,39 @@ class Questions:
     seed: int = 0
     given: Sequence[str] = ()
     columns: Sequence[str] = ()
+    share: Sequence[str] = ()
 
-    def answers(self, record: Record) -> list[Answer]:
+    def answers(self, record: AnyRecord) -> list[Answer]:
         """For each group: the conditions first, then the marginal, then each question."""
+        if not isinstance(record, ProfileRecord):
+            return self._of_numbers(record)
+        if not record.alone and len(self.columns) != 1:
+            raise InputError("A question is about one column of a profile. Name it, with --column.")
+        part = derived.narrowed(record, (), self.columns)
+        return self._of_text(part) if isinstance(part, ProfileRecord) else self._of_numbers(part)
+
+    def _of_text(self, record: ProfileRecord) -> list[Answer]:
+        ((name, tally),), found = record.tally.columns.items(), []
+        assert isinstance(tally, CategoryTally)
+        if self.pdf or self.cdf or self.above or self.quantile or self.sample or self.given:
+            raise InputError(
+                f'"{name}" is text. Ask for a label\'s share with --share, or for the commonest with nothing.'
+            )
+        if tally.identifier:
+            raise InputError(f'"{name}" is an identifier, so none of its values is kept.')
+        for g in tally.present.filled:
+            group = record.names[tally.present.labels[g]] if record.grouped else None
+            entries = [(label, tally.entry(g, label)) for label in self.share]
+            for label, entry in entries or zip(tally.shares(g), count(tally.starts[g])):
+                share = tally.share(g, entry)
+                low, high = share_interval(tally, g, entry)
+                text = f"{share:.6g}  (95%: {_rough(low, high)} to {_rough(high, low)})"
+                found.append(Answer(group, f"P({name} = {label})", share, text, (low, high)))
+        return found
+
+    def _of_numbers(self, record: Record) -> list[Answer]:
+        if self.share:
+            raise InputError("--share is for a column of text. For numbers, ask --cdf or --above.")
         if not (self.pdf or self.cdf or self.above or self.quantile or self.sample):
             raise InputError("Ask something: --pdf, --cdf, --above, --quantile or --sample.")
         found = []
@@ -62,7 +95,7 @@ class Questions:
                     found.append(Answer(name, f"P({', '.join(self.given)})", 0.0, "0"))
                     continue
                 own = derived.given(own, self.given)
-            found += self._about(derived.narrowed(own, (), self.columns), name)
+            found += self._about(derived.numeric(derived.narrowed(own, (), self.columns), "query"), name)
         return found
 
     def _about(self, record: Record, group: str | None) -> Iterator[Answer]:

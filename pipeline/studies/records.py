@@ -26,7 +26,7 @@ def finished(output: str | None) -> dict[str, Outcome]:
     with suppress(InputError, KeyError):
         root = decode(output)
         for key, *values in zip(
-            *(root[name][...].ravel().tolist() for name in ("state/keys", *Outcome._fields)), strict=True
+            *(root.array(name).ravel().tolist() for name in ("state/keys", *Outcome._fields)), strict=True
         ):
             known[key] = Outcome(*values)
     with suppress(FileNotFoundError):

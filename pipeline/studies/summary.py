@@ -164,10 +164,10 @@ def check_outputs(study: Study) -> None:
         backend_at(study.output).check()
     if study.plot is not None:
         # Imported late, because it loads Matplotlib.
-        from scheffe.pipeline.display.figures import FORMATS
+        from scheffe.pipeline.display.figures import SUFFIXES
 
         plot = Path(study.plot)
-        if plot.suffix[1:].lower() not in FORMATS or "://" in study.plot:
+        if plot.suffix.lower() not in SUFFIXES or "://" in study.plot:
             raise InputError(f"`plot` is a local path that ends in .png, .svg or .pdf, and {plot} is not.")
         if study.output is not None and plot.resolve().is_relative_to(Path(study.output).resolve()):
             raise InputError("`plot` lies within `output`, which holds the store alone. Put it elsewhere.")

@@ -52,7 +52,7 @@ def pack_fits(fits: dict[Label, Fit], tally: Tally) -> Arrays:
         for label, fit in fits.items()
     ]
     arrays = {
-        "state/index": _as_bytes(index),
+        "state/index": as_bytes(index),
         **_pack_axes("state", [axis for fit in own for axis in fit.density.axes]),
         "state/smooth": _end_to_end([fit.density.smooth for fit in own]),
         "state/counts": _end_to_end([fit.counts for fit in own]),
@@ -68,7 +68,7 @@ def _optional(fit: Fit) -> dict[str, Floats | None]:
 
 
 def unpack_fits(read: Read, tally: Tally) -> dict[Label, Fit]:
-    index, fits = _from_bytes(read("state/index")), {}
+    index, fits = from_bytes(read("state/index")), {}
     names = {"smooth", "counts", *(name for each in index for name in each["arrays"])}
     readers = {name: _Reader(read(f"state/{name}")) for name in names}
     axes = _unpack_axes("state", read, [axis for each in index for axis in each["axes"]])
@@ -109,7 +109,7 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
     groups = np.column_stack([tally.skipped, tally.origins, *(cells.sizes for cells in marginals)])
     ends = np.hstack([cells.ends for cells in marginals])
     arrays = {
-        "tally/index": _as_bytes(index),
+        "tally/index": as_bytes(index),
         "tally/groups": groups,
         # Most cells hold one value, which makes the second row zeros.
         "tally/ends": np.array([ends[0], _xor(ends[1], ends[0])]),
@@ -129,7 +129,7 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
 
 
 def unpack_tally(read: Read, files: Sequence[SourceFile]) -> tuple[Tally, Provenance, Condition | None]:
-    index, (least, greatest) = _from_bytes(read("tally/index")), read("tally/ends")
+    index, (least, greatest) = from_bytes(read("tally/index")), read("tally/ends")
     columns, own = tuple(Column(**column) for column in index["columns"]), index["row_filter"]
     skipped, origins, sizes = np.split(read("tally/groups"), [-2 * len(columns), -len(columns)], axis=1)
     ends, sums = _Reader(np.array([least, _xor(greatest, least)])), _Reader(read("tally/sums"))
@@ -200,6 +200,7 @@ def _describe_provenance(provenance: Provenance) -> Document:
         "sources": provenance.sources,
         "conditions": provenance.conditions,
         "tables": [asdict(table) for table in provenance.tables],
+        **({"parts": provenance.parts} if provenance.parts > 1 else {}),
         "scans": [
             vars(scan)
             | {
@@ -231,7 +232,8 @@ def _provenance(index: Document, files: Sequence[SourceFile]) -> Provenance:
         for scan in index["scans"]
     )
     tables = tuple(TableVersion(**each) for each in index["tables"])
-    return Provenance(keys(index["by"]), scans, tuple(index["sources"]), tuple(index["conditions"]), tables)
+    sources, conditions = tuple(index["sources"]), tuple(index["conditions"])
+    return Provenance(keys(index["by"]), scans, sources, conditions, tables, index.get("parts", 1))
 
 
 def _label(stored: Any) -> Label:
@@ -281,9 +283,10 @@ class _Reader:
         )
 
 
-def _as_bytes(index: object) -> np.ndarray:
+def as_bytes(index: object) -> np.ndarray:
+    """JSON values as an array."""
     return np.frombuffer(json.dumps(index, separators=(",", ":")).encode(), np.uint8)
 
 
-def _from_bytes(array: np.ndarray) -> Any:
+def from_bytes(array: np.ndarray) -> Any:
     return json.loads(array.tobytes())

@@ -1,8 +1,8 @@
 """The variables that users read with xarray. Each is declared once, for the store and for `to_xarray`."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label, keys_of, label_names
 from scheffe.storage.formats.view import View, view_of
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, Record
 from scheffe.storage.report import Document
+from scheffe.storage.sources.keys import GroupKey
 
 FORMAT_VERSION = 2
 PROBABILITIES = np.array([1e-4, 1e-3, *np.arange(1, 100) / 100, 0.999, 0.9999, 0.99999, 0.999999])
@@ -22,6 +23,14 @@ PROBABILITIES = np.array([1e-4, 1e-3, *np.arange(1, 100) / 100, 0.999, 0.9999, 0
 class Variable(NamedTuple):
     dimensions: tuple[str, ...]
     data: np.ndarray
+    attributes: Document
+
+
+class Node(NamedTuple):
+    """What xarray reads from one Zarr group."""
+
+    coordinates: dict[str, Variable]
+    variables: dict[str, Variable]
     attributes: Document
 
 
@@ -44,25 +53,57 @@ _RESERVED |= {"methods", "tally", "state", "baseline"}
 _LONGEST_NAME = 60
 
 
-def _safe_names(wanted: Sequence[str]) -> list[str]:
-    """Distinct names for arrays. Each is the one wanted if that can be a folder's, and is free."""
-    taken, names = set(_RESERVED), []
+def folder_names(
+    wanted: Sequence[str], reserved: Collection[str] = (), endings: Sequence[str] = ()
+) -> list[str]:
+    """Distinct names for arrays or groups, which stay distinct with any of some endings. Each is the one
+    wanted if that can be a folder's, and is free."""
+    taken, names = set(reserved), []
     for each in wanted:
         name = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^[.\s]|^__|[.\s]$', "_", each[:_LONGEST_NAME]) or "_"
         # Some file systems do not tell letter cases apart.
-        while taken & (keys := {f"{name}{end}".casefold() for end in ("", "_lower", "_upper")}):
+        while taken & (keys := {f"{name}{end}".casefold() for end in ("", *endings)}):
             name += "_"
         taken |= keys
         names.append(name)
     return names
 
 
+def dimensions(
+    columns: Sequence[str],
+    by: Sequence[GroupKey],
+    labels: Sequence[Label],
+    texts: Mapping[Label, str],
+    reserved: Collection[str] = (),
+) -> tuple[tuple[str, ...], tuple[str, ...], dict[str, Variable]]:
+    """The dimensions of some columns, that of the groups if there are any, and the groups' coordinates."""
+    keys, coordinates = [key.name for key in by], {}
+    # Several keys share one dimension, since few of their combinations may exist.
+    wanted = [*columns, *keys, *(["group"] if len(keys) > 1 else [])]
+    names = folder_names(wanted, {*_RESERVED, *reserved}, ("_lower", "_upper"))
+    groups = tuple(names[-1:] if keys else ())
+    for k, (name, key) in enumerate(zip(names[len(columns) :], keys, strict=False)):
+        own = _group_names([keys_of(label)[k] for label in labels])
+        coordinates[name] = Variable(groups, own, {"long_name": key})
+    if len(keys) > 1:
+        own = np.array([texts[label] for label in labels], dtype=object)
+        coordinates[groups[0]] = Variable(groups, own, {"long_name": ",".join(keys)})
+    return tuple(names[: len(columns)]), groups, coordinates
+
+
+def by_group(groups: tuple[str, ...], others: tuple[str, ...], stack: np.ndarray, meaning: str) -> Variable:
+    """A variable from an array with the groups along its first axis, which is dropped if there are none."""
+    return Variable(
+        groups + others, stack if groups else stack.reshape(stack.shape[1:]), {"long_name": meaning}
+    )
+
+
 def arrays(record: Record) -> tuple[dict[str, Variable], dict[str, Variable]]:
     """The coordinates and the data variables."""
-    columns, keys, view = record.columns, [key.name for key in record.provenance.by], view_of(record)
-    # Several keys share one dimension, since few of their combinations may exist.
-    names = _safe_names([*(column.name for column in columns), *keys, *(["group"] if len(keys) > 1 else [])])
-    cells, groups = tuple(names[: len(columns)]), tuple(names[-1:] if keys else ())
+    columns, view = record.columns, view_of(record)
+    cells, groups, keys = dimensions(
+        [column.name for column in columns], record.provenance.by, list(record.fits), record.names
+    )
     coordinates = {
         name + end: _typed((name,), x, column, meaning + column.name)
         for name, column, axis in zip(cells, columns, view.axes, strict=True)
@@ -72,12 +113,7 @@ def arrays(record: Record) -> tuple[dict[str, Variable], dict[str, Variable]]:
             ("_upper", axis.upper, "upper edge of "),
         )
     }
-    for k, (name, key) in enumerate(zip(names[len(columns) :], keys, strict=False)):
-        labels = _group_names([keys_of(label)[k] for label in record.fits])
-        coordinates[name] = Variable(groups, labels, {"long_name": key})
-    if len(keys) > 1:
-        labels = np.array([record.names[label] for label in record.fits], dtype=object)
-        coordinates[groups[0]] = Variable(groups, labels, {"long_name": ",".join(keys)})
+    coordinates |= keys
     if len(columns) == 1:
         coordinates["probability"] = Variable(("probability",), PROBABILITIES, {})
     return coordinates, _variables(record, view, groups, cells)
@@ -86,13 +122,7 @@ def arrays(record: Record) -> tuple[dict[str, Variable], dict[str, Variable]]:
 def _variables(
     record: Record, view: View, groups: tuple[str, ...], cells: tuple[str, ...]
 ) -> dict[str, Variable]:
-    fits = list(record.fits.values())
-
-    def variable(dimensions: tuple[str, ...], stack: np.ndarray, meaning: str) -> Variable:
-        return Variable(
-            groups + dimensions, stack if groups else stack.reshape(stack.shape[1:]), {"long_name": meaning}
-        )
-
+    fits, variable = list(record.fits.values()), partial(by_group, groups)
     found = {name: variable(cells, value(view), meaning) for name, (meaning, value) in _ON_CELLS.items()}
     for name, (meaning, of_fit) in _ON_GROUPS.items():
         found[name] = variable((), np.array([of_fit(fit) for fit in fits]), meaning)
@@ -107,22 +137,31 @@ def _variables(
         (column,), tally = record.columns, record.tally
         shifts = tally.origins[[tally.places[label] for label in record.fits], record.kept[0]] - column.origin
         quantiles = np.array([fit.density.quantile(PROBABILITIES) for fit in fits]) + shifts[:, None]
-        dimensions, stack, _ = variable(("probability",), quantiles, "")
-        found["quantiles"] = _typed(dimensions, stack, column, f"quantiles of {column.name}")
+        along, stack, _ = variable(("probability",), quantiles, "")
+        found["quantiles"] = _typed(along, stack, column, f"quantiles of {column.name}")
     return found
 
 
-def attributes(record: Record) -> Document:
+def node(record: Record) -> Node:
+    methods = {"methods": list(record.methods)} if record.methods else {}
+    return Node(
+        *arrays(record), origin(record) | {"method": record.method, "chosen": chosen(record)} | methods
+    )
+
+
+def chosen(record: Record) -> str:
+    return "see the variable `chosen`" if record.grouped else record.fits[None].chosen
+
+
+def origin(record: AnyRecord) -> Document:
+    """The attributes that say what was asked for, what was read, and what the run found."""
     findings = record.report.findings()
     return {
         "format_version": FORMAT_VERSION,
-        "method": record.method,
-        "chosen": "see the variable `chosen`" if record.grouped else record.fits[None].chosen,
         "settings": record.settings,
         "sources": list(record.provenance.sources),
         "files": [file.document() for file in record.provenance.files],
         "tables": [table.document() for table in record.provenance.tables],
-        **({"methods": list(record.methods)} if record.methods else {}),
         **({"findings": findings} if findings else {}),
     }
 

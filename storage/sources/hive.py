@@ -20,10 +20,7 @@ def hive_keys(paths: Sequence[str]) -> list[Batch]:
     """Each path's keys as columns of one value. A key is an integer if all its values are whole numbers,
     and no number is written in two ways, as `1` and `01` are."""
     found = [_texts(path) for path in paths]
-    values: dict[str, set[str]] = {}
-    for keys in found:
-        for key, value in keys.items():
-            values.setdefault(key, set()).update([] if value is None else [value])
+    values = {key: {each for each in own if each is not None} for key, own in key_values(paths).items()}
     whole = {
         key
         for key, own in values.items()
@@ -46,6 +43,15 @@ def hive_spellings(files: Iterable[SourceFile], columns: Sequence[str]) -> dict[
         for name, text in _texts(file.path).items()
         if name in columns and text and _WHOLE.fullmatch(text)
     }
+
+
+def key_values(paths: Iterable[str]) -> dict[str, set[str | None]]:
+    """The values that some paths give each key, as they are written."""
+    values: dict[str, set[str | None]] = {}
+    for path in paths:
+        for key, value in _texts(path).items():
+            values.setdefault(key, set()).add(value)
+    return values
 
 
 def _texts(path: str) -> dict[str, str | None]:

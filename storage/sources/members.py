@@ -65,6 +65,7 @@ class Member:
             },
             decimal=self.table.decimal,
             unnest=self.unnest,
+            textual=self.table.textual,
         )
         if not hasattr(block, "dask"):
             return make(block)

@@ -1,6 +1,7 @@
 """What a file holds, by its name or its first bytes: rows in some format, or no data."""
 
 import re
+from pathlib import PurePosixPath
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage.sources.files import COMPRESSED, File
@@ -32,6 +33,13 @@ def is_hidden(name: str) -> bool:
 def is_no_data(name: str) -> bool:
     """Whether a file in a folder is known to hold no rows of the table."""
     return is_hidden(name) or bool(_NO_DATA.fullmatch(name))
+
+
+def is_delimited(path: str) -> bool:
+    """Whether a file's name says that it is CSV or plain text."""
+    return any(
+        _FORMATS.get(suffix) == "CSV" or suffix == ".txt" for suffix in PurePosixPath(path.lower()).suffixes
+    )
 
 
 def named_format(file: File) -> str:

@@ -20,7 +20,7 @@ from scheffe.storage.sources.files import File
 from scheffe.storage.sources.filters import Comparison, Junction
 from scheffe.storage.sources.lists import element_type
 from scheffe.storage.sources.matching import may_lie_between, may_match
-from scheffe.storage.sources.table import CHUNK_ROWS, PARTITION_ROWS, Batch, Block, Table
+from scheffe.storage.sources.table import Batch, Block, Table, chunk_rows, partition_rows
 from scheffe.storage.sources.values import value_type
 
 _PHYSICAL = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}
@@ -28,6 +28,8 @@ _JULIAN_EPOCH = -2_440_588 * 86_400 * 10**6
 """INT96 counts days from here, in microseconds since 1970."""
 _UNSIGNED_EXCESS = (2**32 * 86_400 * 10**6 + 2**64 // 1000 + 2**63) % 2**64 - 2**63
 """What Arrow adds to a time by reading its negative day and nanoseconds as unsigned."""
+_CODED_BYTES = 4
+"""Plain text takes this for each value's length alone, so a column that takes less is in a dictionary."""
 _ROW_NUMBER = "\0"
 """The name of a column that no file stores. It counts the rows when only keys are wanted."""
 
@@ -73,24 +75,28 @@ def parquet_table(entry: Entry, where: Junction, keys: Sequence[str]) -> Table:
 
     groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
     starts = np.cumsum([0, *(group.num_rows for group in groups)]).tolist()
-    runs: list[dict[int, int]] = []  # The first row of each of a run's groups.
-    for index, group in enumerate(groups):
-        if group.num_rows and may_match(where, partial(judge, group)):
-            if not runs or starts[index + 1] - starts[next(iter(runs[-1]))] > PARTITION_ROWS:
-                runs.append({})
-            runs[-1][index] = starts[index]
+    passing = [
+        g for g, group in enumerate(groups) if group.num_rows and may_match(where, partial(judge, group))
+    ]
+
+    def repeats(leaf: Leaf) -> bool:
+        chunks = (groups[index].column(leaf.index) for index in passing)
+        return sum(each.total_uncompressed_size - _CODED_BYTES * each.num_values for each in chunks) < 0
 
     def split(names: tuple[str, ...]) -> list[Block]:
         wanted, times = chosen(stored, names), Counter(schema.names)
         if twice := [name for name, leaf in wanted.items() if times[leaf.path[0]] > 1]:
             raise InputError(f'Two columns are named "{twice[0]}". Rename one.')
         # Older pyarrow cannot read a nested field as a dictionary across row groups.
-        flat = [leaf for name, leaf in wanted.items() if name in keys and not (leaf.lists or leaf.path[1:])]
-        coded = [leaf.path[0] for leaf in flat if not leaf.spell and is_text(value_type(leaf.type))]
+        flat = {
+            name: leaf for name, leaf in wanted.items() if not (leaf.lists or leaf.path[1:] or leaf.spell)
+        }
+        texts = {name: leaf for name, leaf in flat.items() if is_text(value_type(leaf.type))}
+        coded = [leaf.path[0] for name, leaf in texts.items() if name in keys or repeats(leaf)]
         elements = [
             sum(own.column(leaf.index).num_values for own in groups) for leaf in wanted.values() if leaf.lists
         ]
-        batch_rows = max(1, CHUNK_ROWS * starts[-1] // max([starts[-1], *elements, 1]))
+        batch_rows = max(1, chunk_rows(len(names)) * starts[-1] // max([starts[-1], *elements, 1]))
         int96 = [
             name for name, leaf in wanted.items() if footer.schema.column(leaf.index).physical_type == "INT96"
         ]
@@ -98,13 +104,23 @@ def parquet_table(entry: Entry, where: Junction, keys: Sequence[str]) -> Table:
         plan = _Columns(wanted, numbered, coded, batch_rows, int96)
         return [
             partial(_read, entry.file, run, plan, _among(deleted, starts[min(run)], starts[max(run) + 1]))
-            for run in runs
+            for run in _runs(passing, starts, partition_rows(len(names)))
         ]
 
     indexed = {name: pa.int64() for name in ranges if name != _ROW_NUMBER}
     types = {name: leaf.column_type for name, leaf in stored.items()} | indexed
     rows, unnamed = starts[-1] - len(deleted), secondary(stored) | set(indexed)
     return Table(entry.file.listed.path, types, rows, split, secondary=unnamed, counter=_ROW_NUMBER)
+
+
+def _runs(groups: Sequence[int], starts: Sequence[int], most: int) -> list[dict[int, int]]:
+    """Some row groups in runs of about `most` rows, each with the first row of each of its groups."""
+    runs: list[dict[int, int]] = []
+    for index in groups:
+        if not runs or starts[index + 1] - starts[next(iter(runs[-1]))] > most:
+            runs.append({})
+        runs[-1][index] = starts[index]
+    return runs
 
 
 @lru_cache(16)

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -30,6 +30,15 @@ class Conversion:
     text_keys: frozenset[str] = frozenset()
     """The keys whose labels become text, because some file has them as text."""
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that `chunk` reads."""
+        return [column.name for column in self.columns]
+
+    def chunk(self, batch: Batch, partition: "Partition") -> Chunk:
+        """A batch's values, without its weights and groups."""
+        return Chunk(tuple(to_exact(batch[each.name], each, partition.decimal) for each in self.columns))
+
 
 @dataclass(frozen=True, eq=False)
 class Partition:
@@ -44,16 +53,14 @@ class Partition:
     decimal: str | None = None
     unnest: bool = False
     """Whether the elements of its lists are the rows."""
+    textual: bool = False
+    """Whether the file's own values all come as text."""
 
     def chunks(self) -> Iterator[Chunk]:
         """The rows that pass the filter, the same at every call."""
         conversion = self.conversion
         grouping = Grouping(conversion.by, conversion.text_keys) if conversion.by else None
-        wanted = {
-            *(column.name for column in conversion.columns),
-            *(key.column for key in conversion.by),
-            conversion.weight,
-        }
+        wanted = {*conversion.names, *(key.column for key in conversion.by), conversion.weight}
         with reading(self.title), closing(self.batches()) as batches:
             for batch in batches:
                 if (
@@ -63,17 +70,14 @@ class Partition:
                     if not passed.any():
                         continue
                     mask = from_numpy(passed)
-                    batch = {name: array.filter(mask) for name, array in batch.items() if name in wanted}
-                columns = tuple(to_exact(batch[each.name], each, self.decimal) for each in conversion.columns)
-                weights = None
-                if conversion.weight is not None:
-                    weights = to_exact(
-                        batch[conversion.weight], Column(conversion.weight), self.decimal
-                    ).values
-                if grouping is None:
-                    yield Chunk(columns, weights)
-                else:
-                    yield Chunk(columns, weights, grouping.encode(batch), grouping.labels)
+                    read = [name for name in batch if name in wanted] or [next(iter(batch))]
+                    batch = {name: batch[name].filter(mask) for name in read}
+                chunk = conversion.chunk(batch, self)
+                if (name := conversion.weight) is not None:
+                    chunk = replace(chunk, weights=to_exact(batch[name], Column(name), self.decimal).values)
+                if grouping is not None:
+                    chunk = replace(chunk, codes=grouping.encode(batch), labels=grouping.labels)
+                yield chunk
 
     def batches(self) -> Generator[Batch, None, None]:
         """All the rows as they are stored, with the keys as columns."""

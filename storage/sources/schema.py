@@ -17,6 +17,16 @@ from scheffe.storage.sources.values import column_of, value_type
 _SAMPLE = 1000
 
 
+class HoldsText(InputError):
+    """A column that was to be read as numbers is text."""
+
+    def __init__(self, message: str, column: str = "", alone: bool = False) -> None:
+        super().__init__(message)
+        self.column = column
+        self.alone = alone
+        """Whether it is surely the one column meant."""
+
+
 def default_columns(tables: Sequence[Table], request: Request) -> tuple[str, ...]:
     """The columns that are meant when none is named."""
     free = [
@@ -67,9 +77,10 @@ def sampled_type(name: str, sample: pa.Array, title: str) -> pa.DataType:
     texts = sample.to_pylist()
     if is_text(datatype := spelled_type(texts)):
         example = next(text for text in texts if is_text(spelled_type([text])))
-        raise InputError(
+        raise HoldsText(
             f'Column "{name}" of {title} holds text such as "{example[:80]}", not numbers or ISO 8601 times. '
-            "Choose another column, or group by this one."
+            "Name it alone for the shares of its labels, or group by it.",
+            name,
         )
     return datatype
 

@@ -23,7 +23,13 @@ from scheffe.storage.sources.members import Member, open_members
 from scheffe.storage.sources.objects.recognising import object_table
 from scheffe.storage.sources.partition import Conversion, Partition
 from scheffe.storage.sources.request import Request
-from scheffe.storage.sources.schema import column_of_types, default_columns, first_values, sampled_type
+from scheffe.storage.sources.schema import (
+    HoldsText,
+    column_of_types,
+    default_columns,
+    first_values,
+    sampled_type,
+)
 from scheffe.storage.sources.table import Block
 from scheffe.storage.sources.values import column_of, value_type
 
@@ -60,12 +66,10 @@ def open_source(source: object, request: Request) -> Source:
 
     It is a path or a list of them, a `Listing`, or an object that holds rows.
     """
-    where = parse_filters(request.where)
-    locations = source if isinstance(source, list | tuple) and source else [source]
-    if all(isinstance(each, str | os.PathLike) for each in locations):
-        source = list_source(locations)  # type: ignore[arg-type]
+    parse_filters(request.where)
+    source = listed(source)
     try:
-        return _open(source, request, where)
+        return _open(Tables.of(source, request))
     except InputError:
         # A key such as `a:1h` may be a column's own name.
         for key in (key for key in request.by if key.bucketed):
@@ -74,51 +78,106 @@ def open_source(source: object, request: Request) -> Source:
         raise
 
 
+def listed(source: object) -> object:
+    """The `Listing` of a path or a list of them, and any other source itself."""
+    locations = source if isinstance(source, list | tuple) and source else [source]
+    if all(isinstance(each, str | os.PathLike) for each in locations):
+        return list_source(locations)  # type: ignore[arg-type]
+    return source
+
+
 def _literal(request: Request, names: Collection[str]) -> Request:
     return replace(
         request, by=tuple(GroupKey(key.name, key.name) if key.name in names else key for key in request.by)
     )
 
 
-def _open(source: object, request: Request, where: Junction) -> Source:
-    filtered = [each.column for each in comparisons(where)]
-    others = [name for name in (*request.key_columns, request.weight, *filtered) if name is not None]
-    if isinstance(source, Listing):
-        listing = source
-        members, files = open_members(listing, request, where, [*(request.columns or ()), *others])
-    else:
-        listing, members, files = Listing((), ()), [Member(object_table(source))], ()
+@dataclass(frozen=True)
+class Tables:
+    """A source's tables, opened for a request, before the columns to read are settled."""
+
+    listing: Listing
+    members: Sequence[Member]
+    files: tuple[SourceFile, ...]
+    request: Request
+    where: Junction
+
+    @classmethod
+    def of(cls, source: object, request: Request) -> "Tables":
+        """Of a `Listing`, or of an object that holds rows."""
+        where = parse_filters(request.where)
+        if not isinstance(source, Listing):
+            found = cls(Listing((), ()), [Member(object_table(source))], (), request, where)
+        else:
+            names = _with_others(request.columns or (), request, where)
+            found = cls(source, *open_members(source, request, where, names), request, where)
+        types = found.members[0].types if found.members else {}
+        named = [key.name for key in request.by if key.bucketed and key.name in types]
+        return cls.of(source, _literal(request, named)) if named else found
+
+    def blocks(self, columns: Sequence[str]) -> "Blocks":
+        """The blocks that read some columns, and those that the groups, weights and filters need."""
+        names = _with_others(columns, self.request, self.where)
+        _check(self.members, names, self.request, self.where)
+        return Blocks(self, names, [member.blocks(names) for member in self.members])
+
+
+@dataclass(frozen=True)
+class Blocks:
+    tables: Tables
+    names: Sequence[str]
+    blocks: Sequence[Sequence[Block]]
+    """Each table's."""
+
+    def describe(self, name: str) -> Column | None:
+        return _describe(name, self.tables.members, self.blocks, self.names)
+
+    def source(self, conversion: Conversion) -> Source:
+        """The source that converts its columns as given, with the groups, weights and filters asked for."""
+        tables, names = self.tables, self.names
+        members, request, listing = tables.members, tables.request, tables.listing
+        keys = tuple(_timed(key, self.describe(key.column)) if key.bucketed else key for key in request.by)
+        as_text = frozenset(key.name for key in keys if _labels_differ(members, key.column))
+        conversion = replace(
+            conversion, by=keys, weight=request.weight, where=tables.where, text_keys=as_text
+        )
+        partitions = tuple(
+            member.partition(block, conversion, names)
+            for member, own in zip(members, self.blocks, strict=True)
+            for block in own
+            if not member.pruned
+        )
+        rows = [None if member.unnest else member.table.rows for member in members]
+        counted = None not in rows and not any(file.pruned for file in tables.files)
+        total, versions = (
+            sum(filter(None, rows)) if counted else None,
+            (lake.version(names) for lake in listing.lakes),
+        )
+        return Source(
+            conversion.columns, partitions, tables.files, total, listing.locations, keys, tuple(versions)
+        )
+
+
+def _with_others(columns: Sequence[str], request: Request, where: Junction) -> list[str]:
+    others = (*request.key_columns, request.weight, *(each.column for each in comparisons(where)))
+    return list(dict.fromkeys([*columns, *(name for name in others if name is not None)]))
+
+
+def _open(tables: Tables) -> Source:
+    members, request = tables.members, tables.request
     if not members:
-        return Source(request.expected, (), files, 0, by=request.by)
-    if named := [key.name for key in request.by if key.bucketed and key.name in members[0].types]:
-        return _open(source, _literal(request, named), where)
+        return Source(request.expected, (), tables.files, 0, by=request.by)
     chosen = request.columns or default_columns([member.table for member in members], request)
-    names = list(dict.fromkeys([*chosen, *others]))
-    if unnest := any(is_list(member.types.get(name)) for member in members for name in chosen):
-        members = [replace(member, unnest=True) for member in members]
-    _check(members, names, request, where)
-    blocks = [member.blocks(names) for member in members]
-    expected = {column.name: column for column in request.expected}
-    columns = tuple(
-        _describe(name, members, blocks, names) or expected.get(name, Column(name)) for name in chosen
-    )
-    keys = tuple(
-        _timed(key, _describe(key.column, members, blocks, names)) if key.bucketed else key
-        for key in request.by
-    )
-    as_text = frozenset(key.name for key in keys if _labels_differ(members, key.column))
-    conversion = Conversion(columns, keys, request.weight, where, as_text)
-    rows = [member.table.rows for member in members]
-    counted = None not in rows and not unnest and not any(file.pruned for file in files)
-    partitions = tuple(
-        member.partition(block, conversion, names)
-        for member, own in zip(members, blocks, strict=True)
-        for block in own
-        if not member.pruned
-    )
-    tables = tuple(lake.version(names) for lake in listing.lakes)
-    total = sum(filter(None, rows)) if counted else None
-    return Source(columns, partitions, files, total, listing.locations, keys, tables)
+    if any(is_list(member.types.get(name)) for member in members for name in chosen):
+        tables = replace(tables, members=[replace(member, unnest=True) for member in members])
+    blocks, expected = tables.blocks(chosen), {column.name: column for column in request.expected}
+    try:
+        columns = tuple(blocks.describe(name) or expected.get(name, Column(name)) for name in chosen)
+    except HoldsText as error:
+        # A CSV file's only column of text may be all its fields, under the wrong delimiter.
+        meant = request.columns is not None or not members[0].table.textual
+        raise HoldsText(str(error), error.column, meant and len(chosen) == 1) from None
+    return blocks.source(Conversion(columns))
 
 
 def _timed(key: GroupKey, column: Column | None) -> GroupKey:

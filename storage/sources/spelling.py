@@ -34,6 +34,9 @@ TIME = re.compile(
     r"^\d{4}[-/]\d\d[-/]\d\d(?P<clock>[T ]\d\d(?::\d\d){0,2}(?P<fraction>\.\d+)?"
     r" ?(?P<zone>Z|UTC|[-+]\d\d(?::?\d\d)?)?)?$"
 )
+_PADDED = re.compile("^0[0-9]+$")
+_STRAY_SHARE = 0.05
+"""Up to this share of a column of numbers, other text is taken for a mistake."""
 
 
 def is_number(text: str) -> bool:
@@ -68,6 +71,22 @@ def spelled_type(texts: Sequence[str], decimal: str | None = None) -> pa.DataTyp
     if 2 * sum(":" in text and bool(DURATION.fullmatch(text)) for text in texts) >= len(texts):
         return pa.duration("ns")
     return pa.string()
+
+
+def are_codes(texts: Sequence[str]) -> bool:
+    """Whether values that are mostly numbers are names all the same: digits with leading zeros, as in postal
+    codes, or numbers among many words."""
+    numbers = [text for text in texts if is_number(text)]
+    words = len(texts) - len(numbers) if 2 * len(numbers) >= len(texts) else 0
+    return words > max(_STRAY_SHARE * len(texts), 1) or any(map(_PADDED.match, numbers))
+
+
+def has_leading_zeros(texts: pa.Array) -> bool:
+    """Whether any value is digits with a leading zero."""
+    import pyarrow.compute as pc
+
+    starting = texts.filter(pc.and_not(pc.starts_with(texts, "0"), pc.starts_with(texts, "0.")))
+    return bool(true(pc.match_substring_regex(starting, _PADDED.pattern)).any())
 
 
 def parse(texts: pa.Array, column: Column, decimal: str | None) -> pa.Array:

@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 
 CHUNK_ROWS = 1 << 18
 PARTITION_ROWS = 1 << 22
+_CHUNK_VALUES, _PARTITION_VALUES = 1 << 21, 1 << 24
+"""With many columns, these limits over all of them come first."""
+
+
+def chunk_rows(columns: int) -> int:
+    return min(CHUNK_ROWS, _CHUNK_VALUES // max(columns, 1))
+
+
+def partition_rows(columns: int) -> int:
+    return min(PARTITION_ROWS, _PARTITION_VALUES // max(columns, 1))
+
 
 Batch = dict[str, pa.Array]
 """Columns of one length, by name."""
@@ -44,3 +55,5 @@ class Table:
     """Columns that are never meant unless they are named: coordinates, and the levels of an index."""
     counter: str | None = None
     """A column to read for the number of rows alone. By default it is the first."""
+    spelled_text: frozenset[str] = frozenset()
+    """If it is textual, the columns that a profile reads as text, though they may be mostly numbers."""

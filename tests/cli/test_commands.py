@@ -108,7 +108,7 @@ def test_plot(cli, stores, name, start):
         ("fit absent.csv -o die.zarr", "absent.csv"),
         ("fit broken.parquet -c u -o die.zarr", "broken.parquet"),
         ("fit rows.parquet -c dice -o die.zarr", 'Did you mean "die"?'),
-        ("fit rows.parquet -c g -o die.zarr", "text"),
+        ("fit rows.parquet -c g --lower 0 -o die.zarr", "text"),
         ("fit rows.parquet -o die.zarr", "Name those you want"),
         ("fit rows.parquet -c u --lower 2 -o die.zarr", "no usable rows"),
         ("fit rows.parquet -c u -o rows.parquet", "left alone"),

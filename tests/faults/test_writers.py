@@ -46,6 +46,11 @@ def small(name, value):
 OLD, NEW, NEXT = small("old", 1), small("new", 2), small("next", 3)
 
 
+def held_arrays(output):
+    root = decode(output)
+    return [(name, root.array(name)) for name in ("mass", "old", "new", "next") if root.has_array(name)]
+
+
 def whole(arrays):
     """The version that some arrays are of."""
     values = {name: int(array[0]) for name, array in arrays}
@@ -75,7 +80,7 @@ def test_a_killed_writer_leaves_a_whole_result_and_the_next_cleans_up(stack, res
     backend_at(output).replace(OLD)
     for moment in moments:
         ended = status(stack.fork(writers.killed, output, NEW, moment, swaps))
-        seen.append(whole(decode(output).arrays()))
+        seen.append(whole(held_arrays(output)))
         # xarray opens whatever has a root.
         if ".zgroup" in (held := contents(output)):
             laid_out = {key: held[key] for key in held if not key.startswith(".scheffe/")}
@@ -119,7 +124,7 @@ def test_a_full_bucket(results, room, version):
         writers.before_each_change(patch.setattr, fill_up)
         with pytest.raises(OSError, match=r"out\.zarr.*quota"):
             backend_at(output).replace(NEW)
-    assert whole(decode(output).arrays()) == version
+    assert whole(held_arrays(output)) == version
     backend_at(output).replace(NEXT)
     assert_only(results, NEXT)
 
@@ -130,7 +135,7 @@ def test_readers_see_no_mix_while_two_writers_take_turns(stack, results):
     both = [stack.fork(writers.replacing, output, [first, NEXT], times) for first in (OLD, NEW)]
     while any(each.is_alive() for each in both):
         try:
-            whole(decode(output).arrays())
+            whole(held_arrays(output))
         except scheffe.InputError as error:
             assert "incomplete" in str(error)
     assert list(map(status, both)) == [0, 0]

@@ -17,7 +17,7 @@ from scheffe.storage.sources.csv.header import Layout, find_decimal, find_layout
 from scheffe.storage.sources.files import File
 from scheffe.storage.sources.filters import Junction, comparisons
 from scheffe.storage.sources.request import Request
-from scheffe.storage.sources.spelling import spelled_type, tidy
+from scheffe.storage.sources.spelling import are_codes, spelled_type, tidy
 from scheffe.storage.sources.table import Batch, Block, Table
 
 _TOTAL = "^ *(grand |sub)?(totals?|sum):? *$"
@@ -76,7 +76,8 @@ def csv_table(file: File, request: Request, where: Junction, wanted: Sequence[st
         selection = _Selection(fields, witnesses, nullable, first_name)
         return [] if empty else [partial(_read, file, dialect, selection)]
 
-    return Table(file.listed.path, types, None, split, textual=True, decimal=decimal)
+    codes = frozenset(name for name in typed if are_codes(samples[name]))
+    return Table(file.listed.path, types, None, split, textual=True, decimal=decimal, spelled_text=codes)
 
 
 def _full_columns(layout: Layout) -> list[int]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from scheffe.estimators.errors import InputError
 from scheffe.storage.sources.buffers import from_numpy
-from scheffe.storage.sources.table import CHUNK_ROWS, PARTITION_ROWS, Batch, Block, Reader, Table
+from scheffe.storage.sources.table import Batch, Block, Reader, Table, chunk_rows, partition_rows
 
 _MOST_COLUMNS = 10_000
 """An array with more columns is refused, as it is probably transposed."""
@@ -27,8 +27,9 @@ class Held:
     """NumPy arrays, or Arrow's chunked arrays."""
 
     def __call__(self) -> Generator[Batch, None, None]:
-        for start in range(0, len(next(iter(self.columns.values()))), CHUNK_ROWS):
-            yield {name: _arrow(each[start : start + CHUNK_ROWS]) for name, each in self.columns.items()}
+        step = chunk_rows(len(self.columns))
+        for start in range(0, len(next(iter(self.columns.values()))), step):
+            yield {name: _arrow(each[start : start + step]) for name, each in self.columns.items()}
 
     def __reduce__(self) -> tuple[type["Held"], tuple[Mapping[str, Any]]]:
         # Pickling a slice of an Arrow array would send the whole array.
@@ -42,7 +43,7 @@ class Held:
 def held_blocks(columns: Mapping[str, Any]) -> list[Block]:
     """Blocks of columns that are in memory."""
     rows = len(next(iter(columns.values())))
-    step = PARTITION_ROWS // 2
+    step = partition_rows(len(columns)) // 2
     return [
         Held({name: each[start : start + step] for name, each in columns.items()})
         for start in range(0, rows, step)

@@ -44,7 +44,7 @@ def test_any_split_of_the_rows_gives_the_cells_that_sorting_does(shape, count, s
     parts = []
     with (
         patch.object(Limits, "for_groups", lambda groups: limits),
-        patch.object(table, "_GROUPED_SLOTS", slots),
+        patch.object(table, "_MOST_SLOTS", slots),
     ):
         for part in np.array_split(
             np.argsort(x) if seed % 2 else np.arange(3000), np.sort(rng.integers(0, 3000, 3))

@@ -57,7 +57,7 @@ def test_a_thin_tail_shows_in_the_quantiles_and_not_in_l1():
     after[:250] *= 20
     found = scheffe.compare(scheffe.fit(before), scheffe.fit(after))
     ratios = {each.probability: each for each in found.quantiles}
-    assert not found.differs
+    assert (found.lower_bound, [each.kind for each in found.findings]) == (0, ["tails"])
     assert ratios[0.9].low < 1.02 < 3 < ratios[0.999].low < ratios[0.999].ratio < ratios[0.999].high
 
 

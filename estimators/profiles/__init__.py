@@ -1,0 +1,1 @@
+"""The counts of a whole table: its numbers, its text, and the ranks of its pairs of columns."""

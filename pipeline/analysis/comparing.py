@@ -1,0 +1,328 @@
+"""Two results compared: column by column and group by group, with one 5% shared over all the tests."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import overload
+
+import numpy as np
+
+from scheffe.estimators.column import Column
+from scheffe.estimators.counting.rows import REASONS
+from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.evidence.dependence import Pair, changed_pairs
+from scheffe.estimators.evidence.intervals import ALPHA
+from scheffe.estimators.evidence.shares import Shares, changes
+from scheffe.estimators.labels import Label
+from scheffe.estimators.profiles.categories import CategoryTally
+from scheffe.estimators.profiles.table import ColumnTally, Unreadable, is_empty, presence
+from scheffe.pipeline import derived
+from scheffe.pipeline.analysis.comparison import Comparison, PairChange, ProfileComparison
+from scheffe.pipeline.analysis.differences import LEFT_OUT, Terms, numbers_compared, text_compared
+from scheffe.pipeline.analysis.expected import expected_changes, is_spelling
+from scheffe.pipeline.analysis.findings import Finding, Kind, went
+from scheffe.pipeline.analysis.limits import UPPER_QUANTILES, DriftLimits, QuantileLimit, judged
+from scheffe.pipeline.analysis.matching import matched_groups, passing_keys
+from scheffe.pipeline.execution import progress
+from scheffe.pipeline.results.load import AnyResult, Location, any_record_of
+from scheffe.pipeline.results.profile import Profile
+from scheffe.pipeline.settings import checked
+from scheffe.pipeline.values import probabilities
+from scheffe.storage.record import AnyRecord, ProfileRecord, Record, is_profile, kind_of, rows_of
+
+_GROUPS = _PAIRS = 0.1
+"""The parts of alpha for the new and vanished groups, and for the pairs. The columns share the rest."""
+_LEFT_OUT_JUMP = 1.5, 0.05
+"""A change in the share of missing rows is serious from this factor, or from this difference."""
+_BROKEN = 0.1
+"""A change in a table of ranks is serious from this L1 distance, which a correlation's move by 0.15 gives."""
+_LEFT_OUT_WORDS: dict[Kind, str] = {
+    "missing": "missing values",
+    "infinite": "infinite values",
+    "outside": "values outside the bounds",
+    "zero weight": "rows of no weight",
+}
+
+
+@overload
+def compare(
+    a: Profile, b: Profile, quantiles: Sequence[float] = ..., **limits: object
+) -> ProfileComparison: ...
+@overload
+def compare(
+    a: AnyResult | Location, b: AnyResult | Location, quantiles: Sequence[float] = ..., **limits: object
+) -> Comparison | ProfileComparison: ...
+def compare(  # type: ignore[misc]
+    a: AnyResult | Location,
+    b: AnyResult | Location,
+    quantiles: Sequence[float] = UPPER_QUANTILES,
+    *,
+    fail_above: float | None = None,
+    fail_ratio: float | None = None,
+    fail_rows: Sequence[float] | None = None,
+    allow: str | Sequence[str] = (),
+    limit: Sequence[Mapping[str, object]] = (),
+) -> Comparison | ProfileComparison:
+    """Say what changed between two estimates, profiles or stores, of independent rows. No rows are read.
+
+    Parameters
+    ----------
+    a, b
+        The baseline, and the result that is set against it. Columns match by name.
+    quantiles
+        The probabilities of the quantiles to watch.
+    fail_above, fail_ratio, fail_rows, allow, limit
+        The limits of a job, as in its `[drift]` and `[[limit]]` tables. `alarms` has those that are passed.
+
+    Returns
+    -------
+    A `Comparison` or, for profiles, a `ProfileComparison`. All its tests share one 5% risk of a false alarm.
+
+    Examples
+    --------
+    >>> import numpy as np, scheffe
+    >>> rng = np.random.default_rng(0)
+    >>> before, after = scheffe.fit(rng.normal(0, 1, 50_000)), scheffe.fit(rng.normal(0.2, 1, 50_000))
+    >>> change = scheffe.compare(before, after, fail_above=0.3)
+    >>> change.differs, round(change.l1, 2), round(change.lower_bound, 1), change.failed
+    (True, 0.16, 0.1, False)
+    """
+    first, second = (
+        any_record_of(each, "compare", "For a known law, use `distance` or `evaluate`.") for each in (a, b)
+    )
+    given = {"fail_above": fail_above, "fail_ratio": fail_ratio, "fail_rows": fail_rows, "allow": allow}
+    limits = checked(DriftLimits, given | {"quantiles": probabilities(quantiles).ravel().tolist()})
+    absolute = [checked(QuantileLimit, each) for each in ([limit] if isinstance(limit, Mapping) else limit)]
+    return judged(compare_records(first, second, limits.quantiles), limits, absolute, second)
+
+
+def narrowed_pair(
+    first: AnyRecord, second: AnyRecord, groups: Sequence[str], columns: Sequence[str]
+) -> tuple[AnyRecord, AnyRecord]:
+    """Two results for the groups and columns that a user typed. In profiles, one side may lack a column."""
+    if columns and isinstance(first, ProfileRecord) and isinstance(second, ProfileRecord) and not first.alone:
+        for name in columns:
+            if name not in (known := first.tally.columns | second.tally.columns):
+                raise InputError(f'Neither profile has a column "{name}". {suggest(name, known)}')
+        first, second, columns = _with_only(first, columns), _with_only(second, columns), ()
+    return derived.narrowed(first, groups, columns), derived.narrowed(second, groups, columns)
+
+
+def _with_only(record: ProfileRecord, names: Sequence[str]) -> ProfileRecord:
+    return replace(
+        record, tally=record.tally.of_columns([name for name in record.tally.columns if name in names])
+    )
+
+
+def compare_records(
+    first: AnyRecord, second: AnyRecord, levels: Sequence[float] = UPPER_QUANTILES
+) -> Comparison | ProfileComparison:
+    profiles = [each for each in (first, second) if is_profile(each)]
+    if len(profiles) == 1:
+        raise InputError(
+            f"One result is {kind_of(first)} and the other {kind_of(second)}. "
+            'Choose a column of the profile, with --column or as in profile["name"].'
+        )
+    rows, notes = (_rows_read(first), _rows_read(second)), []
+    first, second, pooled = comparable(first, second)
+    if pooled:
+        notes.append(f"The two have no value of {' or '.join(pooled)} in common, so those groups are pooled.")
+    matching = matched_groups(first, second, ALPHA * _GROUPS)
+    if not matching.pairs:
+        notes.append("The two have no group in common, so no values are compared.")
+    alpha = ALPHA * (1 - _GROUPS * first.grouped - _PAIRS * bool(profiles))
+    found: Comparison | ProfileComparison
+    if isinstance(first, ProfileRecord) and isinstance(second, ProfileRecord) and profiles:
+        found = _profiles(first, second, matching.pairs, Terms(levels, alpha))
+    else:
+        found = _column(first, second, matching.pairs, Terms(levels, alpha))
+    return replace(
+        found,
+        findings=_ranked([*matching.findings, *found.findings]),
+        notes=[*notes, *found.notes],
+        new_groups=matching.new,
+        vanished_groups=matching.vanished,
+        rows=rows,
+    )
+
+
+def comparable(first: AnyRecord, second: AnyRecord) -> tuple[AnyRecord, AnyRecord, list[str]]:
+    """The two with their columns in one order, and with any keys pooled in which they can share no group; and
+    those keys."""
+    if isinstance(first, Record) and isinstance(second, Record):
+        second = derived.matched(first, second)
+    if not (pooled := passing_keys(first, second)):
+        return first, second, pooled
+    # It loads the estimators, which other comparisons do without.
+    from scheffe.pipeline.merging import merge
+
+    kept = [key.name for key in first.provenance.by if key.name not in pooled]
+    return merge([("the first", lambda: first)], kept), merge([("the second", lambda: second)], kept), pooled
+
+
+def _rows_read(record: AnyRecord) -> float:
+    tally = rows_of(record)
+    return float(tally.rows.sum() + tally.skipped.sum()) / record.provenance.parts
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: -each.size)
+
+
+def _profiles(
+    first: ProfileRecord, second: ProfileRecord, groups: Mapping[Label, Label], terms: Terms
+) -> ProfileComparison:
+    names = list(second.tally.columns | first.tally.columns)
+    both = {
+        name: (first.part(name), second.part(name))
+        for name in names
+        if name in first.tally.columns and name in second.tally.columns
+    }
+    numbers = {
+        name: (a, b) for name, (a, b) in both.items() if isinstance(a, Record) and isinstance(b, Record)
+    }
+    chosen, advancing = expected_changes(first, second, both)
+    columns = {}
+    for done, name in enumerate(names):
+        progress.listener()("compare", done, len(names))
+        if name not in both:
+            new = name in second.tally.columns
+            words = "The column is new." if new else "The column has vanished."
+            columns[name] = Comparison(
+                findings=[Finding("new columns" if new else "vanished columns", words, 2.0)]
+            )
+        elif name in chosen:
+            columns[name] = Comparison(
+                notes=["It is not compared, since a filter or a folder chose its values."]
+            )
+        else:
+            own = replace(terms, alpha=terms.alpha / len(both), advancing=name in advancing)
+            columns[name] = _column(*both[name], groups, own)
+    steady = [name for name in first.tally.ranks.names if name in both and name not in chosen]
+    pairs = [
+        _pair_change(pair, all(name in numbers for name in pair.columns))
+        for pair in changed_pairs(first.tally.ranks.of_columns(steady), second.tally.ranks, ALPHA * _PAIRS)
+        # A change in one column's ties or missing rows changes its tables too, by no more than its own size.
+        if pair.l1 >= 2 * sum(_change_in_ties(columns[name]) for name in pair.columns)
+    ]
+    findings = [replace(each, column=name) for name, own in columns.items() for each in own.findings]
+    findings += [
+        Finding("dependence", each.words, each.l1, each.l1 >= _BROKEN, pair=each.columns) for each in pairs
+    ]
+    return ProfileComparison(columns, pairs, findings=findings)
+
+
+def _change_in_ties(column: Comparison) -> float:
+    """The size of a column's largest change that is not one of its untied values, which ranks do not show."""
+    fits = [fit for _, part in column.parts() for fit in part.fits]
+    tied = max((fit.density.mass[~fit.density.axes[0].wide].max(initial=0) for fit in fits), default=1.0)
+    return max(
+        (min(each.size, 2 * tied) if each.kind == "distribution" else each.size for each in column.findings),
+        default=0.0,
+    )
+
+
+def _pair_change(pair: Pair, ordered: bool) -> PairChange:
+    words = f"The relation of {' and '.join(pair.columns)} changed: "
+    if ordered and abs(pair.second - pair.first) > pair.l1 / 2:
+        before, after = (f"{round(each, 2) + 0.0:.2f}" for each in (pair.first, pair.second))
+        words += f"their rank correlation went from {before} to {after}."
+    else:
+        words += f"their table of ranks moved by an L1 distance of {pair.l1:.2g}."
+    first, second = (pair.first, pair.second) if ordered else (None, None)
+    return PairChange(pair.columns, pair.l1, first, second, words)
+
+
+def _only_column(record: AnyRecord) -> ColumnTally:
+    return record.tally if isinstance(record, Record) else next(iter(record.tally.columns.values()))
+
+
+def _column(first: AnyRecord, second: AnyRecord, groups: Mapping[Label, Label], terms: Terms) -> Comparison:
+    """Two fits, or the results for one column of two profiles."""
+    a, b = _only_column(first), _only_column(second)
+    if isinstance(a, Unreadable):
+        return Comparison(notes=[f"It is not compared, since the first could not read it. {a.reason}"])
+    if isinstance(b, Unreadable):
+        return Comparison(
+            findings=[Finding("type", f"Its type changed, and it cannot be read. {b.reason}", 2.0)]
+        )
+    if retyped := _type_changes(a, b):
+        if is_spelling(first, a, second, b):
+            return Comparison(
+                notes=["It is not compared, since a few values made a CSV file's column another type."]
+            )
+        return Comparison(findings=retyped)
+    terms, each = replace(terms, alpha=terms.alpha / max(len(groups), 1)), {}
+    mine, theirs = presence(a), presence(b)
+    for label, own in groups.items():
+        g, h = mine.places[label], theirs.places[own]
+        if not (mine.rows[g] and theirs.rows[h]):
+            found = Comparison(0.0 if mine.rows[g] == theirs.rows[h] else 2.0)
+        elif isinstance(a, CategoryTally) and isinstance(b, CategoryTally):
+            found = (
+                Comparison()
+                if terms.advancing
+                else text_compared(a.of_groups([g]), b.of_groups([h]), terms.alpha)
+            )
+        else:
+            assert isinstance(first, Record) and isinstance(second, Record)
+            found = numbers_compared(derived.group(first, label), derived.group(second, own), terms)
+        findings = _ranked([*_left_out(mine, g, theirs, h, terms.alpha * LEFT_OUT), *found.findings])
+        if findings or not first.grouped or (mine.rows[g] and theirs.rows[h]):
+            each[label] = replace(found, findings=findings)
+    notes = ["It moves on by itself, so later values are no change."] if terms.advancing else []
+    if not first.grouped:
+        return replace(each[None], notes=notes)
+    surest = max(
+        each.values(),
+        key=lambda own: (own.lower_bound, own.noise and own.l1 / own.noise),
+        default=Comparison(),
+    )
+    findings = [replace(one, group=first.names[label]) for label, own in each.items() for one in own.findings]
+    return replace(surest, groups=each, findings=_ranked(findings), notes=notes)
+
+
+def _type_changes(first: Tally | CategoryTally, second: Tally | CategoryTally) -> list[Finding]:
+    """Integers and floats are one type, since nulls or a CSV file's first rows can turn one into the
+    other."""
+
+    def words(tally: Tally | CategoryTally, column: Column) -> str:
+        if isinstance(tally, CategoryTally):
+            return "text"
+        return f"{column.kind}s{' with a zone' if column.zone else ''}" if column.temporal else "numbers"
+
+    if is_empty(first) or is_empty(second):
+        return []
+    mine, theirs, findings = presence(first).columns, presence(second).columns, []
+    for one, other in zip(mine, theirs, strict=False):
+        before, after = words(first, one), words(second, other)
+        if before != after and one.name == other.name and len(mine) == len(theirs):
+            findings.append(Finding("type", f"The type of {one.name} changed from {before} to {after}.", 2.0))
+    if not findings and type(first) is not type(second):
+        raise InputError(
+            "One result is of text and the other of numbers or times, so they cannot be compared."
+        )
+    return findings
+
+
+def _left_out(first: Tally, g: int, second: Tally, h: int, alpha: float) -> list[Finding]:
+    """The changes in one group's shares of rows that are missing, infinite or outside the bounds."""
+    samples = []
+    for tally, own in ((first, g), (second, h)):
+        counts = tally.skipped[own, [REASONS.index(reason) for reason in _LEFT_OUT_WORDS]].astype(float)
+        if not (rows := tally.rows[own] + counts.sum()):
+            return []
+        # The test is keenest on the rarer of a set and its complement.
+        samples.append(Shares.of_rows(np.append(counts, rows - counts), rows))
+    found, (factor, difference) = changes(samples[0], samples[1], alpha), _LEFT_OUT_JUMP
+    serious = found.by_factor(factor) | (found.size >= difference)
+    return [
+        Finding(
+            reason,
+            f"The share of {words} {went(found.before[k], found.after[k])}.",
+            2 * float(found.size[k]),
+            bool(serious[k :: len(_LEFT_OUT_WORDS)].any()),
+        )
+        for k, (reason, words) in enumerate(_LEFT_OUT_WORDS.items())
+        if found.proven[k :: len(_LEFT_OUT_WORDS)].any()
+    ]

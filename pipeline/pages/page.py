@@ -1,0 +1,303 @@
+"""One HTML file that needs no network: the verdict, and then the columns, the largest change first."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from scheffe import __version__
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.profiles.ranks import PARTS
+from scheffe.estimators.profiles.table import is_constant, type_of
+from scheffe.estimators.words import counted
+from scheffe.pipeline.analysis.comparing import comparable, compare_records
+from scheffe.pipeline.analysis.comparison import Comparison, PairChange, ProfileComparison
+from scheffe.pipeline.analysis.findings import Finding
+from scheffe.pipeline.display.summary import left_out_columns
+from scheffe.pipeline.display.text import caption, printable
+from scheffe.pipeline.execution import progress
+from scheffe.pipeline.pages import charts
+from scheffe.pipeline.pages.panels import Panel, panel_of
+from scheffe.pipeline.pages.slices import slice_of
+from scheffe.pipeline.pooling import Part
+from scheffe.pipeline.results.load import AnyResult, Location, any_record_of
+from scheffe.pipeline.results.result import Result
+from scheffe.storage.locations import redact
+from scheffe.storage.outputs import PAGE_SUFFIXES, check_output, write_file
+from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, is_profile, rows_of
+
+_MOST_PANELS = 240
+_PANELS_OVER_DAYS = 7200
+"""Panels times days. With the limit above, it keeps a page of 60 columns under 3 MB."""
+_MOST_GROUPS = 24
+"""Of one column, those that are drawn."""
+_MOST_REASONS = 12
+_MOST_PAIRS = 12
+Compared = Comparison | ProfileComparison
+
+
+@dataclass
+class Card:
+    """A column, or the columns of one joint estimate."""
+
+    name: str
+    type: str
+    findings: Sequence[Finding]
+    notes: Sequence[str]
+    panels: Sequence[Panel]
+    hidden: int
+    """The groups that are not drawn."""
+
+
+class PairCard(NamedTuple):
+    change: PairChange
+    tables: Sequence[Sequence[Sequence[float]]]
+    """Each side's table of ranks, from the top row, as shares of the greatest entry."""
+
+
+def report(
+    results: AnyResult | Location | Iterable[AnyResult | Location],
+    output: Location,
+    *,
+    baseline: AnyResult | Location | None = None,
+) -> str:
+    """Write one HTML file that needs no network, and return its verdict.
+
+    Parameters
+    ----------
+    results
+        A profile, an estimate or a store; or several, the earliest first. The last is judged, and all are
+        shown over time.
+    output
+        The page's path or URL, which ends in `.html`.
+    baseline
+        What to compare with. With several results it is by default the last but one.
+    """
+    check_output(output, PAGE_SUFFIXES)
+    several = (
+        [results]
+        if isinstance(results, str | os.PathLike | Result) or not isinstance(results, Iterable)
+        else list(results)
+    )
+    if not several:
+        raise InputError("There is nothing to report. Give one result or more.")
+
+    def part(each: object, name: str) -> Part:
+        title = redact(os.fspath(each)) if isinstance(each, str | os.PathLike) else name
+        return title, partial(any_record_of, each, "report")
+
+    days = [
+        part(each, f"result {number}" if several[1:] else "this result")
+        for number, each in enumerate(several, 1)
+    ]
+    if baseline is None:
+        return write_page(output, days)
+    name, read = part(baseline, "the baseline")
+    return write_page(output, days, (name, read()))
+
+
+def write_page(
+    output: Location,
+    days: Sequence[Part],
+    baseline: tuple[str, AnyRecord] | None = None,
+    comparison: Compared | None = None,
+    title: str | None = None,
+) -> str:
+    """The comparison of the last day with the baseline is made here, unless it is given. Returns the
+    verdict."""
+    name, latest = days[-1][0], days[-1][1]()
+    against = baseline or (days[1:] and (days[-2][0], days[-2][1]())) or None
+    before, now = None, latest
+    if against is not None:
+        comparison = comparison or compare_records(against[1], latest)
+        before, now, _ = comparable(against[1], latest)
+    cards = list(_cards(before, now, comparison, min(_MOST_PANELS, _PANELS_OVER_DAYS // len(days))))
+    if len(days) > 1:
+        _add_history(
+            [panel for card in cards for panel in card.panels], days, latest, baseline and baseline[1]
+        )
+    # A job's verdict stands on its own page, and on one of its store alone.
+    drift = latest.report.drift if title is not None or against is None else None
+    verdict, tally = _verdict(comparison, latest), rows_of(latest)
+    page = _TEMPLATES.get_template("page.html").render(
+        title=title or _short(name),
+        name=_short(name),
+        day=latest.report.day,
+        rows=f"{tally.rows.sum() + tally.skipped.sum():,.0f}",
+        by=", ".join(key.name for key in now.provenance.by),
+        baseline=against and _short(against[0]),
+        verdict=verdict,
+        comparison=comparison,
+        drift=drift,
+        general=[
+            each
+            for each in (comparison.findings if isinstance(comparison, ProfileComparison) else ())
+            if each.column is None and not each.pair
+        ],
+        cards=cards,
+        pairs=list(_pairs(before, now, comparison)),
+        most_reasons=_MOST_REASONS,
+        most_pairs=_MOST_PAIRS,
+        box=f"0 0 {charts.WIDTH} {charts.HEIGHT}",
+        version=__version__,
+    )
+    write_file(output, page.encode(errors="backslashreplace"))
+    return verdict
+
+
+def _short(name: str) -> str:
+    """A name without the folders of the path that it ends in, which a page's readers have no use for."""
+    words, found, path = name.rpartition(" up to ")
+    return words + found + (PurePosixPath(path).name or path)
+
+
+def _verdict(comparison: Compared | None, record: AnyRecord) -> str:
+    if comparison is None and (drift := record.report.drift) and (drift.baseline or drift.reasons):
+        return f"The job {'failed' if drift.reasons else 'passed'}"
+    if comparison is None:
+        return f"{counted(len(column_names(record)), 'column')}, with no baseline"
+    if not comparison.differs:
+        return "No change beyond noise"
+    if isinstance(comparison, Comparison):
+        return f"{', '.join(column_names(record))} changed"
+    parts = (
+        [f"{len(comparison.changed):,} of {counted(len(comparison.columns), 'column')}"]
+        if comparison.changed
+        else []
+    )
+    parts += [counted(len(comparison.pairs), "pair")] if comparison.pairs else []
+    parts += (
+        ["the groups"] if any(each.column is None and not each.pair for each in comparison.findings) else []
+    )
+    words = f"{' and '.join(parts)} changed"
+    return words[0].upper() + words[1:]
+
+
+def _cards(
+    before: AnyRecord | None, now: AnyRecord, comparison: Compared | None, panels: int
+) -> Iterator[Card]:
+    """The changed ones first. Each gets an even share of the panels, for as long as those last."""
+    names, earlier = column_names(now), column_names(before or now)
+    subjects: list[tuple[Sequence[tuple[str, str]], Comparison | None]]
+    if isinstance(comparison, ProfileComparison):
+        subjects = [
+            ([(name, name)], comparison[name])
+            for name in dict.fromkeys([*comparison.changed, *comparison.columns])
+        ]
+    elif is_profile(now):
+        subjects = [([(name, name)], None) for name in names]
+    else:
+        subjects = [(list(zip(earlier, names, strict=True)), comparison)]
+    most = min(max(panels // len(subjects), 1), _MOST_GROUPS)
+    left_out = left_out_columns(now.tally) if isinstance(now, ProfileRecord) else {}
+    for done, (columns, found) in enumerate(subjects):
+        progress.listener()("page", done, len(subjects))
+        groups, parts = _groups(now, found), dict(found.parts()) if found else {}
+        shown = groups[: min(max(most // len(columns), 1), panels)]
+        drawn = [
+            panel_of(
+                name,
+                group,
+                ": ".join(each for each in (group, name if columns[1:] else None) if each is not None),
+                slice_of(before, theirs, group),
+                slice_of(now, name, group),
+                parts.get(group),
+            )
+            for group in shown
+            for theirs, name in columns
+        ]
+        panels, own = panels - len(shown), [name for _, name in columns]
+        notes = [*(found.notes if found else ()), *(left_out[name] for name in own if name in left_out)]
+        yield Card(
+            ", ".join(own),
+            _type(now, own[0]),
+            found.findings if found else (),
+            notes,
+            drawn,
+            len(groups) - len(shown),
+        )
+
+
+def _type(record: AnyRecord, name: str) -> str:
+    if not isinstance(record, ProfileRecord):
+        return ", ".join(column.kind for column in record.columns)
+    if (column := record.tally.columns.get(name)) is None:
+        return "vanished"
+    return type_of(column) + (", constant" if is_constant(column) else "")
+
+
+def _groups(record: AnyRecord, found: Comparison | None) -> Sequence[str | None]:
+    """By name: those that changed, the most first, and then the largest."""
+    if not record.grouped:
+        return [None]
+    tally = rows_of(record)
+    largest = [record.names[tally.labels[g]] for g in np.argsort(-tally.rows, kind="stable")]
+    return list(
+        dict.fromkeys(
+            [*(each.group for each in (found.findings if found else ()) if each.group is not None), *largest]
+        )
+    )
+
+
+def _add_history(
+    panels: Sequence[Panel], days: Sequence[Part], latest: AnyRecord, baseline: AnyRecord | None
+) -> None:
+    """The days are read one at a time."""
+    names, last = [], None
+    for done, (name, read) in enumerate(days):
+        progress.listener()("days", done, len(days))
+        record = read()
+        # A baseline that was merged from these days would make them all look nearer than the last.
+        if (
+            not done
+            and baseline
+            and baseline.provenance.parts > 1
+            and set(record.provenance.files) & set(baseline.provenance.files)
+        ):
+            baseline = None
+        reference = baseline or last
+        names.append(record.report.day or caption(_short(name).removesuffix(".zarr"), 20))
+        before, day, _ = comparable(reference or latest, record)
+        for each in panels:
+            each.follow(
+                slice_of(day, each.column, each.group),
+                slice_of(reference and before, each.column, each.group),
+            )
+        last = record
+    for each in panels:
+        each.drawings += filter(None, each.over_time(names, "the baseline" if baseline else "the one before"))
+
+
+def _pairs(before: AnyRecord | None, now: AnyRecord, comparison: Compared | None) -> Iterator[PairCard]:
+    if (
+        isinstance(comparison, ProfileComparison)
+        and isinstance(before, ProfileRecord)
+        and isinstance(now, ProfileRecord)
+    ):
+        for change in comparison.pairs[:_MOST_PAIRS]:
+            tables = np.array(
+                [each.tally.ranks.of_columns(change.columns).tables[1, ::-1, 0] for each in (before, now)]
+            )
+            shares = tables / tables.sum(axis=(1, 2), keepdims=True)
+            yield PairCard(change, (shares / max(shares.max(), 2 / PARTS**2)).round(2).tolist())
+
+
+def _visible(value: object) -> object:
+    """Users' text with its control characters spelt out, so that none can hide or reorder what is around
+    it."""
+    return printable(value) if type(value) is str else value
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_visible,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)

@@ -1,0 +1,1 @@
+"""Profiles of whole tables: the pass, the estimates, and merges."""

@@ -1,0 +1,64 @@
+"""The result for a whole table."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.labels import Label
+from scheffe.pipeline import derived
+from scheffe.pipeline.display.summary import left_out_columns
+from scheffe.pipeline.results.categories import Categories, CategoryGroups, categories_of
+from scheffe.pipeline.results.estimate import Estimate, Groups
+from scheffe.pipeline.results.result import Result
+from scheffe.storage.record import ProfileRecord, filled_groups
+from scheffe.storage.sources.keys import key_names
+
+ColumnResult = Estimate | Groups | Categories | CategoryGroups
+
+
+class Profile(Result[ProfileRecord], Mapping[str, ColumnResult]):
+    """A mapping from each column that has usable rows to its `Estimate` or, for text, its `Categories`. With
+    `by`, each is a mapping from group to those."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """All that were read, with those in `left_out`."""
+        return tuple(self.record.tally.columns)
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """The columns that are empty or could not be read, each with why."""
+        return left_out_columns(self.record.tally)
+
+    @property
+    def by(self) -> str | tuple[str, ...] | None:
+        """The key of the groups, or the keys in the order of a label's."""
+        return key_names(self.record.provenance.by)
+
+    def group(self, label: Label) -> "Profile":
+        """The profile of one group. It has no pairs, which are kept only for all the groups together."""
+        if not self.record.grouped or label not in filled_groups(self.record):
+            raise InputError(f"The profile has no group {label!r}.")
+        return Profile(self.record.group(label))
+
+    def __getitem__(self, name: str) -> ColumnResult:
+        try:
+            record = derived.column_of(self.record, name)
+        except InputError as error:
+            raise KeyError(str(error)) from None
+        if isinstance(record, ProfileRecord):
+            return categories_of(record)
+        return Groups(record) if record.grouped else Estimate(record)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.record.tally.columns and name not in self.left_out
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.columns if name not in self.left_out)
+
+    def __len__(self) -> int:
+        return len(self.columns) - len(self.left_out)
+
+    def __repr__(self) -> str:
+        groups = f" in {len(filled_groups(self.record)):,} groups" if self.record.grouped else ""
+        return f"<Profile of {len(self.columns):,} columns, from {self.rows:,} rows{groups}>"
