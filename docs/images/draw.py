@@ -1,10 +1,14 @@
-"""Draw the manual's pictures, once `python examples/flights.py` has written the table.
+"""Draw the manual's pictures, once `python examples/flights.py` has written the table. That of the page needs
+Chromium.
 
 Given the path of `loss_alae.csv` (see decreasing.md), it draws the losses too.
 """
 
+import os
+import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,6 +16,7 @@ from scipy import stats
 
 import scheffe
 from scheffe.estimators.methods.catalogue import METHODS
+from scheffe.flows.demo_orders import write_orders
 
 HERE = Path(__file__).resolve().parent
 FLIGHTS = HERE.parents[1] / "examples" / "flights.parquet"
@@ -38,6 +43,16 @@ for ax, method in zip(figure.subplots(3, 4, sharex=True, sharey=True).flat, METH
     ax.set(title=method, xlim=(0, 6), ylim=(0, 1))
     ax.spines[["top", "right"]].set_visible(False)
 figure.savefig(HERE / "methods.png", dpi=100)
+
+with TemporaryDirectory() as scratch:
+    *week, last = write_orders(folder := Path(scratch))
+    for name, source in (("usual", week), ("today", last)):
+        scheffe.profile(source).save(folder / f"{name}.zarr")
+    scheffe.report(folder / "today.zarr", page := folder / "drift.html", baseline=folder / "usual.zarr")
+    flags = ["headless", "hide-scrollbars", "disable-background-networking", "window-size=1160,830"]
+    flags += [f"user-data-dir={folder / 'browser'}", f"screenshot={HERE / 'report.png'}"]
+    flags += ["no-sandbox"] if os.geteuid() == 0 else []
+    subprocess.run(["chromium", *(f"--{flag}" for flag in flags), page.as_uri()], check=True)
 
 for path in sys.argv[1:]:
     figure = Figure(figsize=(7, 4.6), layout="constrained")
