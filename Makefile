@@ -11,8 +11,9 @@ INSTALL := $(BIN)/$(PIP_INSTALL) --constraint constraints.txt
 demo: .venv/installed
 	$(BIN)/scheffe demo
 
+# One worker more than a small machine has cores, since many tests wait for a server.
 test: .venv/installed-dev
-	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest --numprocesses 2 --dist loadfile
+	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # Reading, fitting, storing, merging, updating and running a job, on the lowest versions that are allowed.
 # Two versions of numba would overwrite each other's cache.

@@ -49,7 +49,7 @@ with TemporaryDirectory() as scratch:
     for name, source in (("usual", week), ("today", last)):
         scheffe.profile(source).save(folder / f"{name}.zarr")
     scheffe.report(folder / "today.zarr", page := folder / "drift.html", baseline=folder / "usual.zarr")
-    flags = ["headless", "hide-scrollbars", "disable-background-networking", "window-size=1160,830"]
+    flags = ["headless", "hide-scrollbars", "disable-background-networking", "window-size=1160,712"]
     flags += [f"user-data-dir={folder / 'browser'}", f"screenshot={HERE / 'report.png'}"]
     flags += ["no-sandbox"] if os.geteuid() == 0 else []
     subprocess.run(["chromium", *(f"--{flag}" for flag in flags), page.as_uri()], check=True)

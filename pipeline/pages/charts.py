@@ -10,7 +10,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
 from scheffe.estimators.evidence.rare import Counted
-from scheffe.pipeline.display.text import percent
+from scheffe.pipeline.display.text import caption, percent
 from scheffe.plots.curves import seen
 from scheffe.plots.ruler import TAIL, Ruler, choose_ruler
 
@@ -69,7 +69,7 @@ def bars(labels: Sequence[str], shares: Mapping[str, Sequence[float]], marked: S
     return Bars(
         [
             Bar(
-                label,
+                caption(label),
                 {style: (round(100 * own[k] / longest, 1), percent(own[k])) for style, own in shares.items()},
                 label in marked,
             )
@@ -154,8 +154,8 @@ def series_chart(
             Line(f"{style} dots", "".join(f"M{a:.0f} {b:.1f}h0" for a, b in zip(x[at], y, strict=True))),
         ]
     upward = [Mark(float(_upward(_share(ruler, np.array(value)))), text) for value, text in marks.items()]
-    across = [Mark(_MARGIN, days[0], "start"), Mark(WIDTH, days[-1], "end")]
-    keys = [(style, name) for style, (name, _) in series.items() if name]
+    across = [Mark(x[0], days[0], "start"), Mark(x[-1], days[-1], "end")]
+    keys = [(style, caption(name, 30)) for style, (name, _) in series.items() if name]
     return Chart(title + _scale_words(ruler), lines, across, upward, keys, _MARGIN)
 
 

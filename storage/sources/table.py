@@ -13,10 +13,12 @@ CHUNK_ROWS = 1 << 18
 PARTITION_ROWS = 1 << 22
 _CHUNK_VALUES, _PARTITION_VALUES = 1 << 21, 1 << 24
 """With many columns, these limits over all of them come first."""
+_FEWEST_ROWS = 1 << 12
+"""With fewer, each column's calls would take longer than its rows."""
 
 
 def chunk_rows(columns: int) -> int:
-    return min(CHUNK_ROWS, _CHUNK_VALUES // max(columns, 1))
+    return min(CHUNK_ROWS, max(_CHUNK_VALUES // max(columns, 1), _FEWEST_ROWS))
 
 
 def partition_rows(columns: int) -> int:

@@ -58,7 +58,7 @@ def test_fit_on_workers_show_update_and_xarray(bucket, cli, tmp_path, monkeypatc
 def test_a_job_with_a_dated_output_and_drift(bucket, tmp_path):
     (job := tmp_path / "job.toml").write_text(
         f'source = "{bucket}/lake/day={{date}}"\noutput = "{bucket}/out/{{date}}.zarr"\n'
-        'method = "histogram"\n[drift]\nfail_above = 0.1\n'
+        f'report = "{bucket}/page.html"\nprofile = true\n[drift]\nfail_above = 0.1\n'
     )
     verdicts = []
     for day, shift in ((1, 0), (3, 5)):
@@ -66,6 +66,7 @@ def test_a_job_with_a_dated_output_and_drift(bucket, tmp_path):
         fsspec.filesystem("s3").pipe_file(f"{bucket}/lake/day=2024-03-0{day}/part.csv", rows.encode())
         drift = run(read_job(job, date(2024, 3, day))).report.drift.document()
         verdicts.append((drift["baseline"], drift["failed"]))
+    assert b"The job failed" in fsspec.filesystem("s3").cat_file(f"{bucket}/page.html")
     assert verdicts == [(None, False), (f"{bucket}/out/2024-03-01.zarr", True)]
 
 

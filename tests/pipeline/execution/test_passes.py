@@ -124,6 +124,7 @@ def test_a_cluster_gives_the_same_result(table, folder, local, monkeypatch):
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     kernel = {"by": "g", "method": "kernel", "kernel": "box", "bandwidth": 0.5}
     expected = scheffe.fit(folder, "x", **kernel)
+    frame = dd.from_pandas(table.to_pandas().assign(name=lambda rows: "n" + rows.g.astype(str)), 3)
     with LocalCluster(**options) as workers:
         # The workers are other processes, so this breaks only an estimate that is made on the client.
         monkeypatch.setattr("scheffe.estimators.methods.auto.stratified", None)
@@ -134,11 +135,15 @@ def test_a_cluster_gives_the_same_result(table, folder, local, monkeypatch):
         monkeypatch.undo()
         with Client(workers):
             before = workers.scheduler.n_tasks
-            assert scheffe.fit(dd.from_pandas(table.to_pandas(), 3), "x", by="g")[1].rows == local[1].rows
+            assert scheffe.fit(frame, "x", by="g")[1].rows == local[1].rows
             assert scheffe.fit(da.arange(1000, chunks=300)).rows == 1000
             assert workers.scheduler.n_tasks > before
             with pytest.raises(scheffe.InputError, match="whole number"):
                 scheffe.fit(folder, "x", frequency="w")
+            whole = scheffe.profile(frame)
+    alone = scheffe.profile(frame)
+    assert whole.summary() == alone.summary() and whole["name"].distinct == len(local)
+    assert_allclose(whole.record.tally.ranks.tables, alone.record.tally.ranks.tables)
 
 
 def test_an_unreachable_scheduler(monkeypatch):
