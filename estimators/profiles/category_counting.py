@@ -46,10 +46,13 @@ class Categorising:
             present.add(constant)
             if (groups := numbering(chunk)) is None:
                 places[None] = 0
-            rows, kept = self.present.row_filter.usable(constant, groups)
-            own = np.zeros(len(rows), dtype=np.int64) if rows.groups is None else rows.groups.astype(np.int64)
-            usable = texts if kept is None else texts._replace(codes=texts.codes[kept])
-            each = _each_row(usable, own, len(places), rows.weights, self.present.row_filter.weighted)
+            if groups is None and chunk.weights is None:
+                each = _each_string(texts)
+            else:
+                rows, kept = self.present.row_filter.usable(constant, groups)
+                own = np.zeros(len(rows), np.int64) if rows.groups is None else rows.groups.astype(np.int64)
+                usable = texts if kept is None else texts._replace(codes=texts.codes[kept])
+                each = _each_row(usable, own, len(places), rows.weights, self.present.row_filter.weighted)
             parts.append(_summed(each, self.width))
             waiting = sum(len(part.hashes) for part in parts[1:])
             if len(parts) > _WAITING_PARTS or waiting > max(len(parts[0].hashes), EXACT_CATEGORIES):
@@ -116,6 +119,15 @@ def _of_parts(
     return CategoryTally(present, _added(numbered, len(present.labels), width).in_unit(present.weight_unit))
 
 
+def _each_string(texts: Texts) -> CategoryCounts:
+    """Each string that is in use as an entry, in one group. Rows that share a dictionary need no hashing."""
+    rows = np.bincount(texts.codes + 1)[1:]
+    used = np.flatnonzero(rows)
+    return _each_row(
+        Texts(texts.strings, used.astype(np.int32)), np.zeros_like(used), 1, rows[used].astype(float), False
+    )
+
+
 def _each_row(
     texts: Texts, groups: Ints, count: int, weights: Floats | None, sampling: bool
 ) -> CategoryCounts:
@@ -160,10 +172,9 @@ def _added(parts: Sequence[tuple[CategoryCounts, Ints]], count: int, width: int)
 def _summed(counts: CategoryCounts, width: int) -> CategoryCounts:
     """With one entry for each group and category, and no more than there is room for."""
     numbers, firsts = loops.number_pairs(counts.groups, counts.hashes)
-    *sums, credit = (
-        np.bincount(numbers, own, len(firsts)).astype(float) for own in (*counts.sums, counts.credit)
-    )
-    counts = replace(counts.take(firsts), sums=np.array(sums), credit=credit)
+    if len(firsts) < len(numbers):
+        *sums, credit = (np.bincount(numbers, own, len(firsts)) for own in (*counts.sums, counts.credit))
+        counts = replace(counts.take(firsts), sums=np.array(sums), credit=credit.astype(float))
     room, groups = EXACT_CATEGORIES, len(counts.undercount)
     if len(firsts) * width > _SHARED_ENTRIES:
         room = int(np.clip(_SHARED_ENTRIES // (width * groups), _FEWEST_ENTRIES, room))

@@ -64,9 +64,8 @@ class Disk(Backend):
             raise InputError(
                 f"{self} is a file, not a scheffe result, so it is left alone. Choose another output."
             )
-        held = (each.relative_to(path) for each in path.rglob("*") if each.is_symlink() or not each.is_dir())
         # A copy from an object store has its archives too.
-        keys = (each.as_posix() for each in held if each.parts[0] != ARCHIVES)
+        keys = (key for key in _files_below(str(path)) if key.partition("/")[0] != ARCHIVES)
         self._refuse_foreign(keys, own_keys(lambda key: (path / key).read_bytes()))
 
     def replace(self, files: dict[str, bytes], expected: str | None = ANY) -> None:
@@ -120,6 +119,16 @@ class Disk(Backend):
                     finally:
                         lock.unlink(missing_ok=True)
                     return
+
+
+def _files_below(folder: str, prefix: str = "") -> Iterator[str]:
+    """The paths of the files and links within a folder. A profile has thousands, for which `Path` is slow."""
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_below(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name
 
 
 def _flush(paths: list[Path]) -> None:
