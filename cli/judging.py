@@ -8,6 +8,7 @@ import scheffe
 from scheffe.cli import options
 from scheffe.cli.bars import showing_progress
 from scheffe.estimators.errors import LimitPassed
+from scheffe.pipeline.display.text import alarms_text
 from scheffe.pipeline.settings import Reading
 
 
@@ -90,7 +91,7 @@ def compare(
     else:
         printing.print_tables(comparison_tables(comparison.summary()))
     if comparison.alarms:
-        raise LimitPassed(f"{second} has drifted: {'; '.join(comparison.alarms)}.")
+        raise LimitPassed(f"{second} has drifted: {alarms_text(comparison.alarms)}.")
 
 
 @click.command()

@@ -15,6 +15,7 @@ from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.flows import server
 from scheffe.flows.steps import T, leave_artifact, literal, stage, told_once
 from scheffe.pipeline.display.report import report
+from scheffe.pipeline.display.text import alarms_text
 from scheffe.pipeline.display.verdicts import written
 from scheffe.pipeline.execution import cluster
 from scheffe.pipeline.jobs import runs
@@ -49,7 +50,7 @@ def run_job(path: str, day: date | None = None) -> AnyRecord:
     # Logs are sent in batches, and `submit --wait` stops reading them when the run ends.
     APILogHandler().flush()
     if (verdict := record.report.drift) and (job.drift is not None or job.limit) and verdict.reasons:
-        raise LimitPassed(f"{job.output} is stored, and has drifted: {'; '.join(verdict.reasons)}.")
+        raise LimitPassed(f"{job.output} is stored, and has drifted: {alarms_text(verdict.reasons)}.")
     return record
 
 

@@ -41,7 +41,7 @@ class Numbering:
             return None
         known = self._table if chunk.labels is self._labels else self._table[:0]
         self._labels = chunk.labels
-        self._table = np.pad(known, (0, len(chunk.labels) - len(known)), constant_values=-1)
+        self._table = np.append(known, np.full(len(chunk.labels) - len(known), -1, dtype=np.int32))
         if (groups := self._table.take(chunk.codes)).min(initial=0) >= 0:
             return groups
         for code in np.flatnonzero(np.bincount(chunk.codes[groups < 0])).tolist():
@@ -148,7 +148,8 @@ class _RunningTally:
             if self._filter.frequency and chunk.weights is not None:
                 repeats = np.nan_to_num(chunk.weights[index], nan=1, posinf=1)
             counts = np.bincount(slots, repeats)
-        self._skipped = np.pad(self._skipped, (0, max(len(counts) - len(self._skipped), 0)))
+        if len(counts) > len(self._skipped):
+            self._skipped = np.pad(self._skipped, (0, len(counts) - len(self._skipped)))
         self._skipped[: len(counts)] += counts
 
     def finish(self) -> Tally:

@@ -74,6 +74,8 @@ class CellTable:
     def _prepare(self, count: int) -> None:
         """Have a table, with a region for each group. A new one has two slots, and no room."""
         known = len(self._regions)
+        if len(self._slots) and count == known:
+            return
         if len(self._slots) and self._used + 2 * (count - known) > len(self._slots):
             self._parts = [self.cells(count)]
         if count > known:

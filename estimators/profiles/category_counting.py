@@ -11,10 +11,10 @@ from scheffe.estimators.counting.merging import sorted_by_label
 from scheffe.estimators.counting.passes import Numbering, Tallying, unit_for
 from scheffe.estimators.counting.reduction import Accumulator
 from scheffe.estimators.counting.tally import Tally
-from scheffe.estimators.exact import Exact
 from scheffe.estimators.labels import Label
 from scheffe.estimators.profiles import distinct, loops
 from scheffe.estimators.profiles.categories import LONGEST_NAME, CategoryCounts, CategoryTally
+from scheffe.estimators.profiles.presence import Presence, as_constant
 
 EXACT_CATEGORIES = 2**16
 """The most that one group keeps."""
@@ -29,10 +29,14 @@ class Categorising:
     """The reduction of one of a chunk's columns of text to a `CategoryTally` that is in no order."""
 
     column: int
-    present: Tallying
+    tallying: Tallying
     """For the rows that have a text."""
     width: int
     """The number of columns of text, which share the budget of entries."""
+
+    @property
+    def present(self) -> Presence:
+        return Presence(self.tallying, self.column)
 
     def start(self) -> Accumulator[Chunk, CategoryTally]:
         places: dict[Label, int] = {}
@@ -42,14 +46,13 @@ class Categorising:
 
         def add(chunk: Chunk) -> None:
             texts = chunk.texts[self.column]
-            constant = replace(chunk, columns=(Exact(np.where(texts.codes < 0, np.nan, 0.0)),))
-            present.add(constant)
+            present.add(chunk)
             if (groups := numbering(chunk)) is None:
                 places[None] = 0
             if groups is None and chunk.weights is None:
                 each = _each_string(texts)
             else:
-                rows, kept = self.present.row_filter.usable(constant, groups)
+                rows, kept = self.present.row_filter.usable(as_constant(chunk, self.column), groups)
                 own = np.zeros(len(rows), np.int64) if rows.groups is None else rows.groups.astype(np.int64)
                 usable = texts if kept is None else texts._replace(codes=texts.codes[kept])
                 each = _each_row(usable, own, len(places), rows.weights, self.present.row_filter.weighted)

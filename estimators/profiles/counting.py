@@ -17,6 +17,7 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.labels import MOST_GROUPS
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.category_counting import Categorising, hashes_of
+from scheffe.estimators.profiles.presence import Presence
 from scheffe.estimators.profiles.ranks import SAMPLE_ROWS, Sample
 from scheffe.estimators.profiles.table import CONSTANT, most_table_groups, table_width
 
@@ -133,14 +134,14 @@ class Profiling:
             # One value needs no more than the least table.
             return replace(tallying(replace(CONSTANT, name=name)), width=MOST_GROUPS)
 
-        numbers = [OfColumn(j, each) for j, each in enumerate((constant(""), *map(tallying, self.numbers)))]
+        numbers = [OfColumn(j, tallying(column)) for j, column in enumerate(self.numbers, 1)]
         texts = [Categorising(j, constant(name), len(self.texts)) for j, name in enumerate(self.texts)]
         sampling = Sampling(
             tuple(j for j, column in enumerate(self.numbers, 1) if column.name in self.paired),
             tuple(j for j, name in enumerate(self.texts) if name in self.paired),
             self.seed,
         )
-        return Together[Chunk]([*numbers, *texts, sampling, Faults()])
+        return Together[Chunk]([Presence(constant("")), *numbers, *texts, sampling, Faults()])
 
     def counts(self, summary: list[Any]) -> TableCounts:
         """The reduction's summary, by name."""

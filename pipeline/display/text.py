@@ -1,7 +1,10 @@
 """Users' text, made fit to display."""
 
+from collections.abc import Sequence
+
 _CAPTION_LENGTH = 60
 """The most characters of a name in a figure, by default."""
+_MOST_ALARMS = 20
 
 
 def printable(text: str) -> str:
@@ -31,3 +34,9 @@ def percent(share: float) -> str:
 
 def quoted(label: str) -> str:
     return f'"{caption(label)}"' if label.strip() else caption(label)
+
+
+def alarms_text(alarms: Sequence[str]) -> str:
+    """The first of some alarms, for a log. A table of many columns and groups can raise thousands."""
+    more = [f"and {len(alarms) - _MOST_ALARMS:,} more"] if alarms[_MOST_ALARMS:] else []
+    return "; ".join([*alarms[:_MOST_ALARMS], *more])

@@ -11,7 +11,7 @@ from scheffe.estimators.profiles.table import is_constant, type_of
 from scheffe.estimators.words import counted
 from scheffe.pipeline.display.summary import left_out_columns, mean_error, text_notes
 from scheffe.pipeline.display.tables import Table
-from scheffe.pipeline.display.text import printable
+from scheffe.pipeline.display.text import alarms_text, printable
 from scheffe.storage.record import AnyRecord, ProfileRecord, Record, filled_groups
 from scheffe.storage.report import Document, Report, Updated
 
@@ -80,7 +80,7 @@ def _run_facts(report: Report) -> Iterator[tuple[str, str]]:
     if drift := report.drift:
         against = ", with nothing to compare" if drift.baseline is None else f" against {drift.baseline}"
         verdict = f"FAILED{against if drift.baseline else ''}" if drift.reasons else f"passed{against}"
-        yield "drift", "; ".join([verdict, *drift.reasons])
+        yield "drift", f"{verdict}; {alarms_text(drift.reasons)}" if drift.reasons else verdict
 
 
 def findings(record: AnyRecord) -> Iterator[Table]:

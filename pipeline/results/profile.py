@@ -5,8 +5,11 @@ from functools import cached_property
 
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.labels import Label
+from scheffe.estimators.words import counted
 from scheffe.pipeline import derived
+from scheffe.pipeline.display.report import report
 from scheffe.pipeline.display.summary import left_out_columns
+from scheffe.pipeline.display.tables import html
 from scheffe.pipeline.results.categories import Categories, CategoryGroups, categories_of
 from scheffe.pipeline.results.estimate import Estimate, Groups
 from scheffe.pipeline.results.result import Result
@@ -60,5 +63,11 @@ class Profile(Result[ProfileRecord], Mapping[str, ColumnResult]):
         return len(self.columns) - len(self.left_out)
 
     def __repr__(self) -> str:
-        groups = f" in {len(filled_groups(self.record)):,} groups" if self.record.grouped else ""
-        return f"<Profile of {len(self.columns):,} columns, from {self.rows:,} rows{groups}>"
+        groups = f" in {counted(len(filled_groups(self.record)), 'group')}" if self.record.grouped else ""
+        return (
+            f"<Profile of {counted(len(self.columns), 'column')}, from {counted(self.rows, 'row')}{groups}>"
+        )
+
+    def _repr_html_(self) -> str:
+        """A line for each column, for a notebook."""
+        return html(report(self.record))

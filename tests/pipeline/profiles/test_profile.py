@@ -155,6 +155,7 @@ def test_odd_columns_are_reported_and_do_not_stop_the_rest(cli):
     assert list(found.left_out) == ["empty", "infinite", "lists", "map", "huge"]
     assert all(f"Note on {name}: " in said for name in (*found.left_out, "constant"))
     assert (found["point.x"].skipped["missing"], found["digits"].shares) == (1, {"2": 2 / 3, "1": 1 / 3})
+    assert "It is empty: 3 infinite." in found._repr_html_()
     assert "1e+300" in cli("query t.zarr -c huge --quantile 0.5", status=2).err
     assert list(scheffe.profile("t.parquet", exclude=["point", "fine"])) == ["constant", "digits"]
 
