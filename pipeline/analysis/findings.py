@@ -1,6 +1,6 @@
 """The changes that a comparison proves, by kind and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -45,6 +45,11 @@ class Finding:
 
     def __str__(self) -> str:
         return self.words if self.group is None else f"{self.group}: {self.words}"
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The largest first."""
+    return sorted(findings, key=lambda each: -each.size)
 
 
 def went(before: float, after: float) -> str:

@@ -1,63 +1,34 @@
 """One HTML file that needs no network: the verdict, and then the columns, the largest change first."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scheffe import __version__
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.profiles.ranks import PARTS
-from scheffe.estimators.profiles.table import is_constant, type_of
 from scheffe.estimators.words import counted
 from scheffe.pipeline.analysis.comparing import comparable, compare_records
-from scheffe.pipeline.analysis.comparison import Comparison, PairChange, ProfileComparison
-from scheffe.pipeline.analysis.findings import Finding
-from scheffe.pipeline.display.summary import left_out_columns
+from scheffe.pipeline.analysis.comparison import Comparison, ProfileComparison
 from scheffe.pipeline.display.text import caption, printable
 from scheffe.pipeline.execution import progress
 from scheffe.pipeline.pages import charts
-from scheffe.pipeline.pages.panels import Panel, panel_of
+from scheffe.pipeline.pages.cards import MOST_PAIRS, Compared, cards_of, pairs_of
+from scheffe.pipeline.pages.panels import Panel
 from scheffe.pipeline.pages.slices import slice_of
 from scheffe.pipeline.pooling import Part
 from scheffe.pipeline.results.load import AnyResult, Location, any_record_of
 from scheffe.pipeline.results.result import Result
 from scheffe.storage.locations import redact
 from scheffe.storage.outputs import PAGE_SUFFIXES, check_output, write_file
-from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, is_profile, rows_of
+from scheffe.storage.record import AnyRecord, column_names, rows_of
 
 _MOST_PANELS = 240
 _PANELS_OVER_DAYS = 7200
 """Panels times days. With the limit above, it keeps a page of 60 columns under 3 MB."""
-_MOST_GROUPS = 24
-"""Of one column, those that are drawn."""
 _MOST_REASONS = 12
-_MOST_PAIRS = 12
-Compared = Comparison | ProfileComparison
-
-
-@dataclass
-class Card:
-    """A column, or the columns of one joint estimate."""
-
-    name: str
-    type: str
-    findings: Sequence[Finding]
-    notes: Sequence[str]
-    panels: Sequence[Panel]
-    hidden: int
-    """The groups that are not drawn."""
-
-
-class PairCard(NamedTuple):
-    change: PairChange
-    tables: Sequence[Sequence[Sequence[float]]]
-    """Each side's table of ranks, from the top row, as shares of the greatest entry."""
 
 
 def report(
@@ -116,7 +87,7 @@ def write_page(
     if against is not None:
         comparison = comparison or compare_records(against[1], latest)
         before, now, _ = comparable(against[1], latest)
-    cards = list(_cards(before, now, comparison, min(_MOST_PANELS, _PANELS_OVER_DAYS // len(days))))
+    cards = list(cards_of(before, now, comparison, min(_MOST_PANELS, _PANELS_OVER_DAYS // len(days))))
     if len(days) > 1:
         _add_history(
             [panel for card in cards for panel in card.panels], days, latest, baseline and baseline[1]
@@ -140,9 +111,9 @@ def write_page(
             if each.column is None and not each.pair
         ],
         cards=cards,
-        pairs=list(_pairs(before, now, comparison)),
+        pairs=list(pairs_of(before, now, comparison)),
         most_reasons=_MOST_REASONS,
-        most_pairs=_MOST_PAIRS,
+        most_pairs=MOST_PAIRS,
         box=f"0 0 {charts.WIDTH} {charts.HEIGHT}",
         version=__version__,
     )
@@ -178,72 +149,6 @@ def _verdict(comparison: Compared | None, record: AnyRecord) -> str:
     return words[0].upper() + words[1:]
 
 
-def _cards(
-    before: AnyRecord | None, now: AnyRecord, comparison: Compared | None, panels: int
-) -> Iterator[Card]:
-    """The changed ones first. Each gets an even share of the panels, for as long as those last."""
-    names, earlier = column_names(now), column_names(before or now)
-    subjects: list[tuple[Sequence[tuple[str, str]], Comparison | None]]
-    if isinstance(comparison, ProfileComparison):
-        subjects = [
-            ([(name, name)], comparison[name])
-            for name in dict.fromkeys([*comparison.changed, *comparison.columns])
-        ]
-    elif is_profile(now):
-        subjects = [([(name, name)], None) for name in names]
-    else:
-        subjects = [(list(zip(earlier, names, strict=True)), comparison)]
-    most = min(max(panels // len(subjects), 1), _MOST_GROUPS)
-    left_out = left_out_columns(now.tally) if isinstance(now, ProfileRecord) else {}
-    for done, (columns, found) in enumerate(subjects):
-        progress.listener()("page", done, len(subjects))
-        groups, parts = _groups(now, found), dict(found.parts()) if found else {}
-        shown = groups[: min(max(most // len(columns), 1), panels)]
-        drawn = [
-            panel_of(
-                name,
-                group,
-                ": ".join(each for each in (group, name if columns[1:] else None) if each is not None),
-                slice_of(before, theirs, group),
-                slice_of(now, name, group),
-                parts.get(group),
-            )
-            for group in shown
-            for theirs, name in columns
-        ]
-        panels, own = panels - len(shown), [name for _, name in columns]
-        notes = [*(found.notes if found else ()), *(left_out[name] for name in own if name in left_out)]
-        yield Card(
-            ", ".join(own),
-            _type(now, own[0]),
-            found.findings if found else (),
-            notes,
-            drawn,
-            len(groups) - len(shown),
-        )
-
-
-def _type(record: AnyRecord, name: str) -> str:
-    if not isinstance(record, ProfileRecord):
-        return ", ".join(column.kind for column in record.columns)
-    if (column := record.tally.columns.get(name)) is None:
-        return "vanished"
-    return type_of(column) + (", constant" if is_constant(column) else "")
-
-
-def _groups(record: AnyRecord, found: Comparison | None) -> Sequence[str | None]:
-    """By name: those that changed, the most first, and then the largest."""
-    if not record.grouped:
-        return [None]
-    tally = rows_of(record)
-    largest = [record.names[tally.labels[g]] for g in np.argsort(-tally.rows, kind="stable")]
-    return list(
-        dict.fromkeys(
-            [*(each.group for each in (found.findings if found else ()) if each.group is not None), *largest]
-        )
-    )
-
-
 def _add_history(
     panels: Sequence[Panel], days: Sequence[Part], latest: AnyRecord, baseline: AnyRecord | None
 ) -> None:
@@ -271,20 +176,6 @@ def _add_history(
         last = record
     for each in panels:
         each.drawings += filter(None, each.over_time(names, "the baseline" if baseline else "the one before"))
-
-
-def _pairs(before: AnyRecord | None, now: AnyRecord, comparison: Compared | None) -> Iterator[PairCard]:
-    if (
-        isinstance(comparison, ProfileComparison)
-        and isinstance(before, ProfileRecord)
-        and isinstance(now, ProfileRecord)
-    ):
-        for change in comparison.pairs[:_MOST_PAIRS]:
-            tables = np.array(
-                [each.tally.ranks.of_columns(change.columns).tables[1, ::-1, 0] for each in (before, now)]
-            )
-            shares = tables / tables.sum(axis=(1, 2), keepdims=True)
-            yield PairCard(change, (shares / max(shares.max(), 2 / PARTS**2)).round(2).tolist())
 
 
 def _visible(value: object) -> object:
