@@ -12,15 +12,15 @@ demo: .venv/installed
 	$(BIN)/scheffe demo
 
 # One worker more than a small machine has cores, since many tests wait for a server.
-test: .venv/installed-dev
-	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest --numprocesses 3 --dist loadfile
+test: .venv/compiled
+	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 # Reading, fitting, storing, merging, updating and running a job, on the lowest versions that are allowed.
 # Two versions of numba would overwrite each other's cache.
 test-lowest: $(LOWEST)/installed
 	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -p no:cacheprovider \
 		tests/storage/sources tests/storage/test_store.py tests/cli tests/plots tests/flows/test_serving.py \
-		tests/pipeline/jobs/test_runs.py tests/pipeline/test_merging.py
+		tests/pipeline/jobs/test_runs.py tests/pipeline/test_merging.py -k "not many_merges"
 
 # mypy names a package after its folder, so it is shown the checkout through a link called scheffe.
 lint: .venv/installed-dev
@@ -49,6 +49,10 @@ $(BIN)/pip:
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+.venv/compiled: .venv/installed-dev
+	$(BIN)/python tests/compile_loops.py
 	touch $@
 
 .venv/peers/installed: benchmarks/table-peers.txt

@@ -33,6 +33,15 @@ def pytest_configure(config):
     os.environ |= {"NO_GCE_CHECK": "true", "DO_NOT_TRACK": "1", "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false"}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file's tests share a process, and so do all the files that start the slow Prefect server."""
+    if config.pluginmanager.hasplugin("xdist"):
+        served = {item.path for item in items if "prefect_server" in item.fixturenames}
+        for item in items:
+            item.add_marker(pytest.mark.xdist_group("served" if item.path in served else item.path.stem))
+
+
 @pytest.fixture(autouse=True)
 def close_zarrs_sessions():
     """Zarr reaches S3 through an asynchronous file system, whose session neither it nor s3fs closes."""
