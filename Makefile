@@ -5,8 +5,9 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/$(PIP_INSTALL) --constraint constraints.txt
+CONDA_CREATE = micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge
 
-.PHONY: demo test test-lowest lint bench browser
+.PHONY: demo test test-lowest lint bench bench-peers browser
 
 demo: .venv/installed
 	$(BIN)/scheffe demo
@@ -31,12 +32,15 @@ lint: .venv/installed-dev
 			--cache-dir "$(CURDIR)/.mypy_cache" -p scheffe
 	$(BIN)/lint-imports --no-logo
 
-bench: .venv/installed-bench .venv/peers/installed
+# real.py needs the public tables: make bench TABLES=DIR
+bench: .venv/installed-bench .venv/table-peers/installed bench-peers
+	$(if $(TABLES),$(BIN)/python benchmarks/real.py --tables "$(TABLES)")
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/decreasing.py
 	$(BIN)/python benchmarks/evidence.py
+	$(BIN)/python benchmarks/tails.py
 	$(BIN)/python benchmarks/merging.py
-	$(BIN)/python benchmarks/profiles.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data" --peers .venv/peers/bin/python
+	$(BIN)/python benchmarks/profiles.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data" --peers .venv/table-peers/bin/python
 	$(BIN)/python benchmarks/speed.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 	$(BIN)/python benchmarks/scaling.py --data "$${TMPDIR:-/tmp}/scheffe-speed-data"
 
@@ -55,10 +59,19 @@ $(BIN)/pip:
 	$(BIN)/python tests/compile_loops.py
 	touch $@
 
-.venv/peers/installed: benchmarks/table-peers.txt
-	$(PYTHON) -m venv --clear .venv/peers
-	.venv/peers/bin/$(PIP_INSTALL) --requirement $<
+.venv/%-peers/installed: benchmarks/%-peers.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/$(PIP_INSTALL) --requirement $<
 	touch $@
+
+bench-peers: .venv/density-peers/installed .venv/r .venv/r-logspline
+
+# conda-forge builds logspline for another version of R than the rest.
+.venv/r:
+	$(CONDA_CREATE) r-kde1d r-ks r-mclust
+
+.venv/r-logspline:
+	$(CONDA_CREATE) r-logspline
 
 $(LOWEST)/packages: constraints-lowest.txt
 	$(PYTHON) -m venv --clear $(LOWEST)
@@ -71,7 +84,7 @@ $(LOWEST)/installed: pyproject.toml $(LOWEST)/packages
 
 # A real S3 server. Without it, the bucket's tests run against moto only.
 .venv/seaweedfs:
-	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge seaweedfs=4.18
+	$(CONDA_CREATE) seaweedfs=4.18
 
 # Debian's browser, for the tests of the page. Without one they are skipped.
 browser:

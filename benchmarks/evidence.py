@@ -6,7 +6,7 @@ python benchmarks/evidence.py
 from itertools import cycle, islice, product
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 import scheffe
 
@@ -44,6 +44,27 @@ def false_alarms_and_coverage(pairs=200):
         )
 
 
+def autoregressions(pairs=100):
+    for rho, rows in ((0.9, 5000), (0.95, 5000), (0.95, 1000), (0.9, 10**5)):
+        hits, alarms, honesty = [], [], []
+        for seed in range(pairs):
+            noise = np.random.default_rng(seed).normal(size=(2, rows + 500)) * np.sqrt(1 - rho**2)
+            fits = [scheffe.fit(x) for x in signal.lfilter([1], [1, -rho], noise)[:, 500:]]
+            alarms.append(scheffe.compare(*fits).differs)
+            honesty.append(fits[0].l1_error / scheffe.distance(fits[0], stats.norm()))
+            for estimate, p in product(fits, (0.1, 0.5, 0.9, 0.99)):
+                shares, values = (
+                    estimate.probability_interval(upper=stats.norm.ppf(p)),
+                    estimate.quantile_interval(p),
+                )
+                hits.append([shares[0] <= p <= shares[1], values[0] <= stats.norm.ppf(p) <= values[1]])
+        covered = np.reshape(hits, (-1, 8)).mean(axis=0)
+        print(
+            f"AR(1), rho {rho}, {rows:,} rows: intervals cover {covered.min():.1%} to {covered.max():.1%}; "
+            f"differs on {sum(alarms)} of {pairs}; stated over true error {np.median(honesty):.2f}"
+        )
+
+
 def small_shift(repeats=5):
     for seed in range(repeats):
         rng = np.random.default_rng(seed)
@@ -78,3 +99,4 @@ if __name__ == "__main__":
     small_shift()
     flights()
     false_alarms_and_coverage()
+    autoregressions()
