@@ -11,6 +11,7 @@ from scheffe import numba_cache
 if TYPE_CHECKING:
     from scheffe.estimators.bounds import assouad as assouad
     from scheffe.estimators.bounds import fano as fano
+    from scheffe.estimators.errors import EvidenceWarning as EvidenceWarning
     from scheffe.estimators.errors import InputError as InputError
     from scheffe.estimators.laws.difficulty import difficulty as difficulty
     from scheffe.pipeline.analysis.comparing import compare as compare
@@ -48,6 +49,7 @@ _HOMES = {
     "ProfileComparison": "pipeline.analysis.comparison",
     "report": "pipeline.pages.page",
     "InputError": "estimators.errors",
+    "EvidenceWarning": "estimators.errors",
     "fit": "pipeline.api",
     "merge": "pipeline.api",
     "open": "pipeline.results.load",

@@ -59,8 +59,12 @@ def settings(model: type[Strict]) -> Decorator:
             flags = ["-c", "--column", "--columns"] if name == "columns" else [f"--{name.replace('_', '-')}"]
             several = any(getattr(each, "func", None) is several_values for each in field.metadata)
             text = f"{field.description} Repeatable." if several else field.description
-            option = click.option(*flags, name, multiple=several, metavar=name.upper(), help=text)
-            command = option(command)
+            kind: Document = (
+                {"is_flag": True, "default": None}
+                if field.annotation is bool
+                else {"multiple": several, "metavar": name.upper()}
+            )
+            command = click.option(*flags, name, help=text, **kind)(command)
         return command
 
     return decorate

@@ -44,6 +44,8 @@ def show(
     "--above", multiple=True, metavar="X", help="P(value > X). Several COL=X make one joint question."
 )
 @click.option("--quantile", multiple=True, type=float, metavar="P", help="The quantile at probability P.")
+@click.option("--shortfall", multiple=True, type=float, metavar="P", help="The mean above the quantile at P.")
+@click.option("--layer", multiple=True, nargs=2, metavar="A B", help="The mean of min((value − A)₊, B − A).")
 @click.option("--sample", multiple=True, type=click.IntRange(0, 10**7), metavar="N", help="N random draws.")
 @click.option("--share", multiple=True, metavar="LABEL", help="For text, a label's share.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="For --sample.")
@@ -53,7 +55,7 @@ def show(
 @options.method
 @options.as_json
 def query(store: str, groups: tuple[str, ...], method: str | None, as_json: bool, **asked: Any) -> None:
-    """Ask for probabilities, densities, quantiles or draws.
+    """Ask for probabilities, densities, quantiles, shortfalls, layers or draws.
 
     Each question can be repeated.
 

@@ -44,14 +44,16 @@ def study(file: str) -> None:
     "--class",
     "densities",
     metavar="C",
-    help="decreasing, lipschitz or mixture; or bounded, smooth or normal-mixture, for which no rows suffice.",
+    help="decreasing, lipschitz, holder or mixture. No rows suffice for bounded, smooth or normal-mixture.",
 )
 @click.option("--rows", type=float, metavar="N", help="Bound the L1 risk at this many rows.")
 @click.option("--error", type=float, metavar="E", help="Bound the rows that this L1 risk needs.")
 @click.option("--peak", type=float, metavar="B", help="For decreasing: a bound on the density.")
 @click.option("--columns", type=int, metavar="D", help="For decreasing: how many columns. Default: 1.")
 @click.option("--slope", type=float, metavar="C", help="For lipschitz: the most that it changes per unit.")
-@click.option("--upper", type=float, metavar="X", help="For both: the support is [0, X]. Default: 1.")
+@click.option("--smoothness", type=float, metavar="B", help="For holder: s + α, for s derivatives.")
+@click.option("--constant", type=float, metavar="C", help="For holder: the last changes by at most C·|dx|^α.")
+@click.option("--upper", type=float, metavar="X", help="For those three: the support is [0, X]. Default: 1.")
 @click.option("--components", type=int, metavar="K", help="For mixture: how many densities are mixed.")
 @options.group
 @options.as_json

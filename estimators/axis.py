@@ -26,6 +26,8 @@ class Axis:
     """Whether the column holds whole numbers only."""
     periodic: bool = False
     """Whether the last edge is the first again."""
+    step: float = 0.0
+    """What the values of a rounded column are all multiples of, if that is known."""
 
     @classmethod
     def of(
@@ -77,6 +79,48 @@ class Axis:
     def rounded(self) -> bool:
         return bool(np.any(~self.wide & ~self.atom))
 
+    @property
+    def lattice(self) -> float:
+        """The step between values, each of which owns the half step on each side of it; or 0."""
+        return self.step or float(self.integer)
+
+    def owned(self, x: Floats) -> Floats:
+        """Where the part of the axis ends that the values up to x own."""
+        if not self.step:
+            return np.floor(x) + 0.5 if self.integer else x
+        (first, last), near = self._multiples, self._multiple(np.round(x.clip(-1e200, 1e200) / self.step))
+        # A point has the column's own spelling of its value.
+        points = np.append(self.lower[~self.wide], np.inf)
+        point = points[np.searchsorted(points[:-1], near - self.step / 4)]
+        k = np.round(near / self.step) - (x < np.where(point - near < self.step / 4, point, near))
+        ends = np.where(k < first, -np.inf, np.where(k >= last, np.inf, (k + 0.5) * self.step))
+        # An atom owns nothing beside itself.
+        if len(atoms := self.lower[self.atom]):
+            for wanted, end in ((k + 1, np.nextafter(atoms, -np.inf)), (k, atoms)):
+                at = np.searchsorted(atoms, (wanted - 0.25) * self.step).clip(max=len(atoms) - 1)
+                ends = np.where(np.round(atoms[at] / self.step) == wanted, end[at], ends)
+        return ends
+
+    def snapped(self, x: Floats, cell: Ints) -> Floats:
+        """The values that own some points of given cells."""
+        if not (step := self.lattice):
+            return x
+        lower, upper = self.lower[cell], self.upper[cell]
+        k = np.round(x / step).clip(np.floor(lower / step + 0.5 + 1e-6), np.ceil(upper / step - 0.5 - 1e-6))
+        if self.step and self.atom.any():
+            k += np.isin(k, np.round(self.lower[self.atom] / step)) * np.sign((lower + upper) / 2 - k * step)
+        return np.where(lower < upper, self._multiple(k.clip(*self._multiples)), x)
+
+    @property
+    def _multiples(self) -> tuple[float, float]:
+        """How many steps the least and the greatest value are from zero."""
+        step = self.lattice
+        return np.ceil(self.lower[0] / step - 0.01), np.floor(self.upper[-1] / step + 0.01)
+
+    def _multiple(self, k: Floats) -> Floats:
+        # 3/10 is 0.3, and 3 × 0.1 is not.
+        return np.asarray((k * self.lattice if self.lattice >= 1 else k / round(1 / self.step)) + 0.0)
+
     def cut(self, x: Floats) -> tuple[Ints, Floats]:
         """The cell where each x falls, or the nearest, and the share of that cell at or below x."""
         cell = np.clip(np.searchsorted(self.starts, x, side="right") - 1, 0, len(self) - 1)
@@ -106,7 +150,8 @@ def merge_axes(axes: list[Axis]) -> Axis:
         np.concatenate([axis.lower[axis.atom] for axis in axes]),
         all(axis.integer for axis in axes),
     )
-    return replace(merged, periodic=all(axis.periodic for axis in axes))
+    step = axes[0].step if all(axis.step == axes[0].step for axis in axes) else 0.0
+    return replace(merged, periodic=all(axis.periodic for axis in axes), step=step)
 
 
 def resolution(x: Floats) -> Floats:

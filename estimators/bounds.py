@@ -5,7 +5,7 @@ Theorem numbers are those of Devroye (1987), "A Course in Density Estimation". S
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, e, exp, log, log1p, sqrt
+from math import ceil, e, exp, gamma, log, log1p, sqrt
 
 import numpy as np
 
@@ -116,13 +116,39 @@ def lipschitz_bounds(slope: float) -> tuple[Bound, Bound]:
         # Every r gives a true bound, so a search that narrows in on the best is safe.
         for _ in range(_SEARCH_ROUNDS):
             r = np.unique(np.round(np.geomspace(*span, _SEARCH_POINTS)))
-            gamma = slope * rho**3 / (48 * r**3 * gap * np.sqrt(1 - (rho / (2 * r * gap)) ** 2))
-            values = slope * rho**2 / (8 * r) * (1 - np.sqrt(2 * n * gamma))
+            spread = slope * rho**3 / (48 * r**3 * gap * np.sqrt(1 - (rho / (2 * r * gap)) ** 2))
+            values = slope * rho**2 / (8 * r) * (1 - np.sqrt(2 * n * spread))
             span = tuple(r.take(values.argmax() + np.array([-1, 1]), mode="clip"))
         return max(float(values.max()), 0.0)
 
     upper = Bound(lambda n: (3 * slope / n) ** (1 / 3), "the triangular kernel as the rows grow, Section 7.8")
     return Bound(lower, "the proof of Theorem 5.4"), upper
+
+
+def holder_bound(smoothness: float, constant: float) -> Bound:
+    """An upper bound, as n grows, for the densities that are 0 off [0, 1] and whose s-th derivative changes
+    by at most C·|x − y|^α, where β = s + α is the `smoothness`, with 0 < α ≤ 1.
+
+    It is (2β)^(1/(2β+1))·(1 + 1/(2β))·(2Cμ·(∫K²/n)^β)^(1/(2β+1)), with μ = ∫|x|^α|L| and L the kernel
+    associated with K. Here μ is bounded by Γ(α + 1)/Γ(β + 1)·∫|x|^β|K|, which is exact up to β = 2.
+
+    >>> round(holder_bound(1, 9).at(1000), 6)
+    0.3
+    """
+    beta, order = smoothness, ceil(smoothness) - 1
+    if order < 2:
+        # The best kernel is (β + 1)/(2β)·(1 − |x|^β).
+        square, moment = (beta + 1) / (2 * beta + 1), 1 / (2 * beta + 1)
+    else:
+        x, weights = np.polynomial.legendre.leggauss(512)
+        powers = x ** np.arange(0, order + 1, 2)[:, None]
+        # Epanechnikov's, times the polynomial that makes its moments vanish up to that order.
+        base = powers * (1 - x**2)
+        kernel = np.linalg.inv(base * weights @ powers.T)[0] @ base
+        square, moment = weights @ kernel**2, weights @ np.abs(np.abs(x) ** beta * kernel)
+    mu, power = gamma(beta - order + 1) / gamma(beta + 1) * moment, 1 / (2 * beta + 1)
+    factor = float((1 + 1 / (2 * beta)) * (4 * beta * constant * mu * square**beta) ** power)
+    return Bound(lambda n: factor * n ** (-beta * power), "a kernel estimate as the rows grow, Theorem 7.5")
 
 
 def mixture_bounds(components: int) -> tuple[Bound, Bound]:

@@ -60,6 +60,14 @@ class Chunk:
     """For a profile, its columns of text."""
     faults: Mapping[str, Fault] = field(default_factory=dict)
     """For a profile, the columns that could not be read in these rows. Their values are all missing."""
+    clusters: Ints | None = None
+    """A hash of each row's cluster."""
+    censored: Floats | None = None
+    """1 where a row's real value is at least its recorded one, 0 where it is that, and NaN if not known."""
+    thresholds: Exact | None = None
+    """The least value that each row could have been recorded with."""
+    partition: int = 0
+    """The place of its partition among the source's. A partition's chunks come in order."""
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

@@ -21,11 +21,11 @@ class Density:
     smooth: Floats
     """The masses of the smooth density and of the atoms. A rounded value's cell has none."""
     recorded: Floats | None = None
-    """The masses that probabilities come from, where they differ: the counts, if columns are rounded."""
+    """The masses that probabilities come from, where they differ. Rounded values have theirs."""
     sloped: bool = False
     """Whether the smooth density is linear within a cell, and not flat."""
     calibrated: bool = False
-    """Whether `recorded` is instead the smooth masses, scaled in stretches to keep close to the counts."""
+    """Whether `recorded` has no rounded values, and is the smooth masses moved towards the counts."""
 
     @property
     def mass(self) -> Floats:
@@ -37,7 +37,8 @@ class Density:
         return masses.tilts(self.smooth, self.axes) if self.sloped else []
 
     @cached_property
-    def _tilts(self) -> list[Floats]:
+    def tilts(self) -> list[Floats]:
+        """Those of `mass` along each axis, or none if its cells are flat."""
         if self.calibrated and self.sloped:
             return masses.tilts(self.mass, self.axes)
         return self._smooth_tilts if self.recorded is None else []
@@ -70,22 +71,36 @@ class Density:
         factor = 1 + np.divide(lean, mass, out=np.zeros(len(points)), where=mass > 0)
         return np.where(inside, self.heights[at] * np.maximum(factor, 0), 0.0)
 
+    def logpdf(self, points: Floats) -> Floats:
+        """The log density. Where a column is on an atom, it is of that atom's mass."""
+        cells = [axis.cut(axis.wrapped(x))[0] for axis, x in zip(self.axes, points.T, strict=True)]
+        heights, inside = self.pdf(points), np.ones(len(points), dtype=bool)
+        on_atom, volumes = np.zeros(len(points), dtype=bool), np.ones(len(points))
+        for j, (axis, x) in enumerate(zip(self.axes, points.T, strict=True)):
+            atom = axis.atom[cells[j]] & (axis.lower[cells[j]] == axis.wrapped(x))
+            # A rounded value's own cell has no smooth mass, and the next one stands in for it.
+            wide = np.flatnonzero(axis.wide) if axis.wide.any() else np.zeros(1, dtype=int)
+            cells[j] = np.where(atom, cells[j], wide[np.searchsorted(wide, cells[j]).clip(max=len(wide) - 1)])
+            on_atom, volumes = on_atom | atom, volumes * np.where(atom, 1, axis.widths[cells[j]])
+            inside &= axis.periodic | ((x >= axis.lower[0]) & (x <= axis.upper[-1]))
+        mixed = np.divide(
+            self.smooth[tuple(cells)], volumes, out=np.zeros(len(points)), where=inside & (volumes > 0)
+        )
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(np.where(on_atom, mixed, heights)))
+
     def _cuts(self, points: Floats) -> list[masses.Cut]:
-        # A whole number owns the half unit on each side of it.
-        return [
-            axis.cut(np.floor(x) + 0.5 if axis.integer else x)
-            for axis, x in zip(self.axes, points.T, strict=True)
-        ]
+        return [axis.cut(axis.owned(x)) for axis, x in zip(self.axes, points.T, strict=True)]
 
     def cdf(self, points: Floats) -> Floats:
         """P(every column ≤ x)."""
-        return masses.below(self.mass, self._tilts, self._cuts(points))
+        return masses.below(self.mass, self.tilts, self._cuts(points))
 
     def sf(self, points: Floats) -> Floats:
         """P(every column > x), summed from the top so that a thin tail keeps its digits."""
         cuts = zip(self.axes, self._cuts(points), strict=True)
         mirrored = [(len(axis) - 1 - cell, 1 - share) for axis, (cell, share) in cuts]
-        return masses.below(np.flip(self.mass), [-np.flip(tilt) for tilt in self._tilts], mirrored)
+        return masses.below(np.flip(self.mass), [-np.flip(tilt) for tilt in self.tilts], mirrored)
 
     def _shares(self, lower: Floats, upper: Floats) -> list[tuple[Floats, Floats]]:
         """For each axis, the shares of each cell at which the box (lower, upper] starts and ends."""
@@ -97,7 +112,7 @@ class Density:
 
     def probability(self, lower: Floats, upper: Floats) -> float:
         """P(lower < X ≤ upper), for one box."""
-        return float(min(_within(self.mass, self._tilts, self._shares(lower, upper)).sum(), 1.0))
+        return float(min(_within(self.mass, self.tilts, self._shares(lower, upper)).sum(), 1.0))
 
     def given(self, boxes: Sequence[Box]) -> "Density":
         """The distribution within some boxes that do not overlap."""
@@ -115,13 +130,13 @@ class Density:
 
     def _in_box(self, lower: Floats, upper: Floats) -> "Density":
         shares = self._shares(lower, upper)
-        mass = _within(self.mass, self._tilts, shares)
+        mass = _within(self.mass, self.tilts, shares)
         smooth = _within(self.smooth, self._smooth_tilts, shares)
         axes, kept = [], []
         for axis, (start, end) in zip(self.axes, shares, strict=True):
             keep = end > start
             edges = axis.lower + start * axis.widths, axis.upper - (1 - end) * axis.widths
-            axes.append(Axis(edges[0][keep], edges[1][keep], axis.atom[keep], axis.integer))
+            axes.append(Axis(edges[0][keep], edges[1][keep], axis.atom[keep], axis.integer, step=axis.step))
             kept.append(keep)
         box = np.ix_(*kept)
         recorded = None if self.recorded is None else mass[box] / mass.sum()
@@ -136,7 +151,7 @@ class Density:
         index = np.where(p >= 1, len(held) - 1, index)
         cell = held[index]
         share = np.where(p >= 1, 1, np.clip(1 - (reached[index] - p) / self.mass[cell], 0, 1))
-        lean = self._tilts[0][cell] / self.mass[cell] if self._tilts else np.zeros(len(p))
+        lean = self.tilts[0][cell] / self.mass[cell] if self.tilts else np.zeros(len(p))
         return _value(axis, cell, share, lean)
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
@@ -144,9 +159,9 @@ class Density:
         flat = rng.choice(self.mass.size, size, p=self.mass.ravel() / self.mass.sum())
         at = np.unravel_index(flat, self.mass.shape)
         leans = np.zeros((len(self.axes), size))
-        if self._tilts:
+        if self.tilts:
             # A sum of tilts is a mixture of densities that each lean along one axis.
-            signed = np.array([tilt[at] / self.mass[at] for tilt in self._tilts])
+            signed = np.array([tilt[at] / self.mass[at] for tilt in self.tilts])
             bounds = np.cumsum(np.abs(signed), axis=0)
             pick = np.argmax(bounds >= rng.random(size) * bounds[-1], axis=0), np.arange(size)
             leans[pick] = np.sign(signed[pick]) * bounds[-1]
@@ -157,7 +172,7 @@ class Density:
     def mean(self) -> Floats:
         """The mean of each column, or its mean direction if it is periodic."""
         means = [masses.margin(self.mass, j) @ axis.centres for j, axis in enumerate(self.axes)]
-        for j, tilt in enumerate(self._tilts):
+        for j, tilt in enumerate(self.tilts):
             means[j] += masses.margin(tilt, j) @ self.axes[j].widths / 12
         for j, axis in enumerate(self.axes):
             if axis.periodic:
@@ -209,7 +224,4 @@ def _value(axis: Axis, cell: np.ndarray, share: Floats, lean: Floats) -> Floats:
     start = 1 - lean / 2
     root = start + np.sqrt(np.maximum(start**2 + 2 * lean * share, 0))
     t = np.clip(np.divide(2 * share, root, out=np.zeros_like(share), where=root > 0), 0, 1)
-    x = np.minimum(axis.lower[cell] + t * axis.widths[cell], axis.upper[cell])
-    if axis.integer:
-        return np.asarray(np.clip(np.round(x), np.ceil(axis.lower[cell]), np.floor(axis.upper[cell])) + 0.0)
-    return np.asarray(x)
+    return axis.snapped(np.minimum(axis.lower[cell] + t * axis.widths[cell], axis.upper[cell]), cell)

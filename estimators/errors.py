@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The arguments or the data cannot be used. The message names the cause and the fix."""
 
 
+class EvidenceWarning(UserWarning):
+    """An answer is extrapolated past the last row, or the rows reject it."""
+
+
 class LimitPassed(Exception):
     """A distance or a ratio is past the limit that the user set."""
 

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.density import Density
+from scheffe.estimators.tail import Tail
 
 Ranking = tuple[tuple[str, float], ...]
 """Candidates' names and minimum-distance scores, the best first."""
@@ -45,8 +46,16 @@ class Fit:
     """An exact kernel estimate at the cells' centres, before any clipping."""
     shape: ShapeCheck | None = None
     """If the method assumes that the density decreases, the check of that."""
-    counted_mean: bool = False
-    """Whether its mean is the rows' own, which smoothing would move a little."""
+    counted_error: float = 0.0
+    """The part of the error that comes from following the counts, and that the smooth density does not
+    have."""
+    tails: tuple[tuple[Tail | None, Tail | None], ...] = ()
+    """If it has any, each column's lower and upper tail."""
+
+    @property
+    def smooth_error(self) -> float:
+        """The estimated L1 error of the smooth density and the atoms."""
+        return float(max(self.error**2 - self.counted_error**2, 0) ** 0.5)
 
     @property
     def rows(self) -> int:

@@ -45,6 +45,10 @@ def fit(
     where: Names | None = None,
     weight: str | None = None,
     frequency: str | None = None,
+    cluster: str | None = None,
+    independent: bool = False,
+    censored: str | None = None,
+    truncated: str | None = None,
     lower: object = None,
     upper: object = None,
     period: object = None,
@@ -82,6 +86,12 @@ def fit(
         Row filters, such as "month == 7".
     weight, frequency
         A column of sampling weights, or one that says how many rows each row stands for.
+    cluster, independent
+        A column of labels, where rows with one label depend on each other; or that no rows do. By default,
+        their dependence is measured from their order.
+    censored, truncated
+        For one column: one that is true where the real value is at least the recorded one, and one that holds
+        each row's threshold for being recorded.
     lower, upper
         Where the support ends: one value, or one a column. Rows outside are left out.
     period
@@ -135,6 +145,8 @@ def profile(
     where: Names | None = None,
     weight: str | None = None,
     frequency: str | None = None,
+    cluster: str | None = None,
+    independent: bool = False,
     delimiter: str | None = None,
     decimal: Literal[".", ","] | None = None,
     skip_rows: int | None = None,
@@ -150,7 +162,9 @@ def profile(
         As for `fit`.
     columns, exclude
         The columns to profile, and those to leave out. By default, all but those of `by` and the weights.
-    by, where, weight, frequency, delimiter, decimal, skip_rows, encoding, seed, scheduler
+    by, where, weight, frequency, cluster, independent, seed, scheduler
+        As for `fit`.
+    delimiter, decimal, skip_rows, encoding
         As for `fit`.
 
     Returns

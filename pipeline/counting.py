@@ -1,4 +1,5 @@
-"""The passes that make a tally: one for the cells, more for any heavy cell, and one for joint counts."""
+"""The passes that make a tally: one for the cells, more for any heavy cell, and one each for clusters
+and joint counts."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -13,17 +14,21 @@ from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import compacted, holds_shared_atom, needs_refining
 from scheffe.estimators.counting.grid import Grid
 from scheffe.estimators.counting.gridded import Pool, lay_grid
+from scheffe.estimators.counting.incomplete import lifetime_tallyings, lifetimes_of
 from scheffe.estimators.counting.joint import counted_joint, joint_counting
-from scheffe.estimators.counting.merging import most_groups, sorted_by_label
+from scheffe.estimators.counting.merging import most_groups, sorted_by_label, with_lifetimes
 from scheffe.estimators.counting.origins import with_origins
 from scheffe.estimators.counting.passes import OverRows, Reader, Refining, Tallying
 from scheffe.estimators.counting.reduction import EachGroup, Reduction, Together, changed_source
 from scheffe.estimators.counting.rows import LARGEST, RowFilter, Rows
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.dependence.clusters import ClusterCounting, with_clusters
+from scheffe.estimators.dependence.order import Ordering, with_order
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.methods.auto import is_quick
 from scheffe.estimators.words import counted
 from scheffe.pipeline.execution.reducing import reduce
+from scheffe.pipeline.settings import Reading
 from scheffe.storage.sources.source import Source
 
 _log = logging.getLogger("scheffe")
@@ -37,16 +42,35 @@ Pass = Callable[[Mapping[int, Reduction[Chunk, Any]]], Sequence[Any]]
 """Runs a reduction for each of some tallies, by their numbers, in one pass, and gives their summaries."""
 
 
-def count(source: Source, row_filter: RowFilter) -> Tally:
+def count(source: Source, row_filter: RowFilter, reading: Reading) -> Tally:
     """The tally of a source's usable rows, of which there may be none."""
-    tally = reduce(Tallying(source.columns, row_filter, most_groups(len(source.columns))), source, "tally")
+    tallying, d = Tallying(source.columns, row_filter, most_groups(len(source.columns))), len(source.columns)
+    incomplete, ordering = reading.incomplete != (None, None), Ordering(d, bool(source.by))
+    if incomplete and d > 1:
+        raise InputError(f"`censored` and `truncated` are for one column, and there are {d}.")
+    reductions = [
+        tallying,
+        *(lifetime_tallyings(tallying) if incomplete else ()),
+        *[ordering][: reading.ordered],
+    ]
+    tally, *others = reduce(Together[Chunk](reductions), source, "tally")
     if (largest := too_large(tally)) is not None:
         raise InputError(
             f"The source holds {largest} If it stands for a missing value, "
             "leave it out with `lower` or `upper`."
         )
+    if reading.ordered:
+        order = ordering.measured(others.pop(), tally.places.__getitem__, len(tally.labels))
+        tally = with_order(tally, order, range(d))
     (tally,) = finished([tally], lambda each: [reduce(each[0], source, "refine")])
-    return _with_joints(tally, source) if len(tally.columns) > 1 and tally.filled else tally
+    if reading.cluster is not None and tally.filled:
+        _log.info("Reading the rows again, to measure their clusters.")
+        tally = with_clusters(
+            tally, reduce(OverRows(Reader.of(tally), ClusterCounting.of(tally)), source, "clusters")
+        )
+    if incomplete:
+        return with_lifetimes(tally, lifetimes_of(tally, *others))
+    return _with_joints(tally, source) if d > 1 and tally.filled else tally
 
 
 def too_large(tally: Tally) -> str | None:

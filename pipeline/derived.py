@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.rows import Bounds
 from scheffe.estimators.distribution import Box, intersection
@@ -16,8 +15,9 @@ from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.features import sliced
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
-from scheffe.estimators.masses import regrid, summed_to, whole_counts
+from scheffe.estimators.masses import margin, regrid, summed_to, whole_counts
 from scheffe.estimators.profiles.table import Unreadable, is_empty
+from scheffe.estimators.tail import Tail
 from scheffe.pipeline.values import place
 from scheffe.storage.record import AnyRecord, Condition, ProfileRecord, Record, filled_groups, kind_of
 from scheffe.storage.report import Document
@@ -67,7 +67,8 @@ def marginal(record: Record, keep: Sequence[int]) -> Record:
             f"marginal of: {fit.chosen}" if fewer else fit.chosen,
             fit.error,
             notes=fit.notes,
-            counted_mean=fit.counted_mean,
+            counted_error=fit.counted_error,
+            tails=tuple(fit.tails[j] for j in keep) if fit.tails else (),
         )
         for label, fit in record.fits.items()
     }
@@ -148,37 +149,90 @@ def given(record: Record, conditions: Sequence[str]) -> Record:
         fit.error * share ** (-2 / (len(record.columns) + 4)) + 1 / np.sqrt(max(counts.sum(), 0.25)), 2.0
     )
     own = Fit(
-        density, counts, f"given {' and '.join(conditions)}: {fit.chosen}", float(error), notes=fit.notes
+        density,
+        counts,
+        f"given {' and '.join(conditions)}: {fit.chosen}",
+        float(error),
+        notes=fit.notes,
+        tails=_tails_within(fit, boxes),
     )
     return _restricted(record, boxes, conditions).derived(fits={None: own})
 
 
+def _tails_within(fit: Fit, boxes: Sequence[Box]) -> tuple[tuple[Tail | None, Tail | None], ...]:
+    """The tails of one column that some boxes hold whole. Under other conditions, the counts are all the
+    evidence."""
+    if len(fit.tails) != 1:
+        return tuple((None, None) for _ in fit.tails)
+    ((left, right),), ends = fit.tails, np.array(boxes)[:, :, 0]
+    left, right = (
+        tail if tail and np.any(np.isinf(outer) & (inner <= tail.junction)) else None
+        for tail, (inner, outer) in ((left, -ends.T[::-1]), (right, ends.T))
+    )
+    return ((left, right),)
+
+
 def conditional(record: Record, values: dict[int, float]) -> Record:
-    """An ungrouped result where some columns have given values. Its rows are those in the slice's cells."""
+    """An ungrouped result where some columns have given values. Its rows are those in the nearest cells."""
     fit, columns = record.fits[None], record.columns
     density, slab, conditions = sliced(fit.density, values), Box.everything(len(columns)), []
-    index: list[int | slice] = [slice(None)] * len(columns)
-    for j, x in values.items():
-        axis = fit.density.axes[j]
-        index[j] = cell = int(axis.cut(axis.wrapped(np.array(x)))[0])
-        slab.lower[j], slab.upper[j] = np.nextafter(axis.ends[0, cell], -np.inf), axis.ends[1, cell]
+    index, rarest = _nearest_cells(fit, values), float(fit.rows)
+    for j in values:
+        axis, rows, (first, past) = (
+            fit.density.axes[j],
+            margin(fit.counts, j),
+            (index[j].start, index[j].stop),
+        )
+        slab.lower[j], slab.upper[j] = np.nextafter(axis.ends[0, first], -np.inf), axis.ends[1, past - 1]
         conditions += [
-            _compared(columns[j], ">=", axis.lower[cell]),
-            _compared(columns[j], "<=", axis.upper[cell]),
+            _compared(columns[j], ">=", axis.lower[first]),
+            _compared(columns[j], "<=", axis.upper[past - 1]),
         ]
+        cell = int(axis.cut(axis.wrapped(np.array(values[j])))[0])
+        rarest = rarest if axis.periodic else min(rarest, rows[: cell + 1].sum(), rows[cell:].sum())
     where = " and ".join(f"{columns[j].name} = {columns[j].text(x)}" for j, x in values.items())
-    error = min(fit.error * max(_sparseness(fit, values), 1) ** 0.5, 2.0)
-    own = Fit(density, fit.counts[tuple(index)], f"given {where}: {fit.chosen}", error, notes=fit.notes)
+    # Near an end, the rows beyond the value are about as many as its slice rests on.
+    few = max(rarest * record.effective_rows(None) / max(fit.rows, 1), 0.25) ** -0.4
+    error = min(float(np.hypot(fit.error * _sparseness(fit, values, index) ** 0.5, few)), 2.0)
+    counts = fit.counts[tuple(index)].sum(axis=tuple(values))
+    own = Fit(
+        density,
+        counts,
+        f"given {where}: {fit.chosen}",
+        error,
+        notes=fit.notes,
+        tails=((None, None),) * len(density.axes) if fit.tails else (),
+    )
     others = [j for j in range(len(columns)) if j not in values]
     return _of_columns(_restricted(record, [slab], conditions), others).derived(fits={None: own})
 
 
-def _sparseness(fit: Fit, values: dict[int, float]) -> float:
-    """The typical density of some columns over that at their values. A slice's noise grows as its root."""
-    part = fit.density.marginal(list(values))
-    point: Floats = np.array([list(values.values())])
-    height = part.pdf(point)[0]
-    return float(np.sum(part.smooth * part.heights) / height) if height > 0 else 1.0
+def _nearest_cells(fit: Fit, values: dict[int, float]) -> list[slice]:
+    """The cells at some values, and as many around them as hold about 2√rows. An atom stands alone, and so
+    does a rounded value that has enough."""
+    wanted, reach = min(2 * fit.rows**0.5, fit.rows / 2), 0.0
+    index = [slice(0, size) for size in fit.counts.shape]
+    while True:
+        for j, x in values.items():
+            axis, rows = fit.density.axes[j], margin(fit.counts, j)
+            cell, ranks = int(axis.cut(axis.wrapped(np.array(x)))[0]), np.cumsum(rows) - rows / 2
+            near = np.flatnonzero((np.abs(ranks - ranks[cell]) - rows / 2 <= reach) & (rows > 0) & ~axis.atom)
+            near = np.append(near if reach and not axis.atom[cell] else [], cell)
+            index[j] = slice(int(near.min()), int(near.max()) + 1)
+        if fit.counts[tuple(index)].sum() >= wanted or reach > fit.rows:
+            return index
+        reach = max(1.3 * reach, 1)
+
+
+def _sparseness(fit: Fit, values: dict[int, float], index: Sequence[slice]) -> float:
+    """The mean density of some columns in the nearest cells, over that at their values, as in a gap between
+    modes. A slice's noise grows as its root."""
+    part, own = fit.density.marginal(list(values)), tuple(index[j] for j in values)
+    height, volume = (
+        part.pdf(np.array([list(values.values())]))[0],
+        np.prod([axis.widths[at].sum() for axis, at in zip(part.axes, own, strict=True)]),
+    )
+    return max(float(part.smooth[own].sum() / volume / height), 1.0) if height * volume > 0 else 1.0
 
 
 def matched(model: Record, record: Record) -> Record:

@@ -37,11 +37,11 @@ _GROUP_CELLS = 64
 class Estimation:
     """Methods on one tally. They share its fit by `auto`, which their errors are stated against.
 
-    With a `source`, a method may read the rows again.
+    With a `source`, a method may read the rows again, unless they are censored or truncated.
     """
 
     def __init__(self, tally: Tally, seed: int, source: Source | None = None) -> None:
-        self._tally, self._seed, self._source = tally, seed, source
+        self._tally, self._seed, self._source = tally, seed, source if tally.lifetimes is None else None
         self._pool, self._filled = Pool.of(tally), tally.filled
         self._group = cache(lambda g: tally.of_groups([g]))
         self._references: dict[int, Fit] = {}

@@ -126,6 +126,11 @@ class Pooling:
             raise InputError(f"{name} has `by` keys that {self.name} lacks. Name those to keep with `by`.")
         if any(first.settings.get(key) != record.settings.get(key) for key in _WEIGHTS):
             raise self.unlike(name, "`weight` or `frequency`")
+        for key in ("cluster", "censored", "truncated"):
+            if first.settings.get(key) != record.settings.get(key):
+                raise self.unlike(name, f"`{key}`")
+        if not record.settings.get("independent"):
+            self.settings.pop("independent", None)
         self._conditions = tuple(each for each in self._conditions if each in record.provenance.conditions)
         self._tables |= dict.fromkeys(record.provenance.tables)
         alike = all(first.settings.get(key) == record.settings.get(key) for key in _CSV)

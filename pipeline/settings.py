@@ -65,6 +65,12 @@ class Reading(Strict):
     )
     weight: str | None = Field(None, description="A column of sampling weights, on any scale.")
     frequency: str | None = Field(None, description="A column that says how many rows each row stands for.")
+    cluster: str | None = Field(
+        None, description="A column of labels. Rows with one label depend on each other, and others do not."
+    )
+    independent: bool = Field(
+        False, description="Take the rows to be independent, whatever their order suggests."
+    )
     where: Annotated[tuple[str, ...], Several] = Field((), description='A row filter, such as "month == 7".')
     delimiter: str | None = Field(None, description="The character between a CSV file's fields.")
     decimal: str | None = Field(None, description="A CSV file's decimal mark.")
@@ -75,6 +81,16 @@ class Reading(Strict):
     def weighting(self) -> str | None:
         """The column of weights or of frequencies."""
         return self.frequency if self.weight is None else self.weight
+
+    @property
+    def ordered(self) -> bool:
+        """Whether dependence is measured from the rows' order. A table of frequencies has lost that."""
+        return not self.independent and self.cluster is None and self.frequency is None
+
+    @property
+    def incomplete(self) -> tuple[str | None, str | None]:
+        """The columns of `censored` and `truncated`."""
+        return None, None
 
     def recorded(self) -> Document:
         """The settings that were given, as JSON values."""
@@ -97,6 +113,8 @@ class Reading(Strict):
     def _distinct(self) -> Self:
         if self.weight is not None and self.frequency is not None:
             raise ValueError("Give `weight` or `frequency`, not both.")
+        if self.cluster is not None and self.independent:
+            raise ValueError("Give `cluster` or `independent`, not both.")
         if self.columns is not None and not self.columns:
             raise ValueError("`columns` is empty. Name a column, or leave it out.")
         named = [*(self.columns or ()), *self.by]
@@ -140,7 +158,8 @@ class MethodSettings(Strict):
         None, description="For lipschitz: the most that the density changes per unit."
     )
     family: str | None = Field(
-        None, description="For parametric: a continuous family of scipy.stats, such as gamma."
+        None,
+        description="For parametric: a continuous family of scipy.stats, such as gamma, or unbiased-normal.",
     )
     metric: Annotated[str, one_of("metric", ["hellinger", "l1"])] | None = Field(
         None, description="For parametric: hellinger (the default) or l1."
@@ -160,7 +179,17 @@ class Settings(MethodSettings, Reading):
     period: Values = Field(
         None, description="The length after which a column wraps round. 0 for one that does not."
     )
+    censored: str | None = Field(
+        None, description="A column that is true where the real value is at least the recorded one."
+    )
+    truncated: str | None = Field(
+        None, description="A column of thresholds: a row was recorded only because it reached its own."
+    )
     seed: Seed = 0
+
+    @property
+    def incomplete(self) -> tuple[str | None, str | None]:
+        return self.censored, self.truncated
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -171,6 +200,8 @@ class Settings(MethodSettings, Reading):
     def _taken(self) -> Self:
         if self.methods and self.method != "auto":
             raise ValueError("Give `method` or `methods`, not both.")
+        if self.period is not None and self.incomplete != (None, None):
+            raise ValueError("A column that wraps round cannot be `censored` or `truncated`.")
         if self.shape is not None and self.period is not None:
             raise ValueError("A density that wraps round cannot decrease. Leave out `shape` or `period`.")
         for name in [*MethodSettings.model_fields, "period"]:

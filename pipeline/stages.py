@@ -24,7 +24,7 @@ from scheffe.storage.provenance import Provenance, Scan, fingerprint
 from scheffe.storage.record import Record
 from scheffe.storage.sources.keys import GroupKey
 from scheffe.storage.sources.listing import Listing
-from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.request import Design, Request
 from scheffe.storage.sources.source import Source, open_source
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ def request_of(reading: Reading, earlier: tuple[GroupKey, ...] = ()) -> Request:
         by=earlier
         if tuple(key.name for key in earlier) == reading.by
         else tuple(map(GroupKey.parse, reading.by)),
-        weight=reading.weighting,
+        design=Design(reading.weighting, reading.cluster, *reading.incomplete),
         **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )
 
@@ -92,7 +92,7 @@ def open_more(files: Listing, settings: Settings, earlier: Record) -> Source:
 
 def tally(source: Source, settings: Settings) -> Tally:
     """Count a source's rows, and refuse one that has none to use."""
-    counted = count(source, row_filter_of(source.columns, settings))
+    counted = count(source, row_filter_of(source.columns, settings), settings)
     if not counted.filled:
         raise no_rows(" and ".join(f'"{column.name}"' for column in source.columns), counted, settings)
     return counted

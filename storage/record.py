@@ -1,7 +1,7 @@
 """Everything that a store holds: a `Record` for numbers or times, and a `ProfileRecord` for a table or
 text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +12,11 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.rows import by_reason
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.density import Density
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.evidence.intervals import Evidence
 from scheffe.estimators.fit import Fit
+from scheffe.estimators.functionals import variances
 from scheffe.estimators.labels import Label, label_names
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.table import TableTally
@@ -80,14 +82,51 @@ class Record:
         """The text of every group's label, those with no usable row too."""
         return label_names(self.tally.labels)
 
+    def within_rows(self, label: Label) -> Density:
+        """One group's estimate without its tails, which would rule its moments if they are heavy."""
+        density, (least, greatest) = (
+            self.fits[label].density,
+            self.tally.extremes[:, self.tally.places[label]],
+        )
+        box = Box(np.nextafter(least, -np.inf)[list(self.kept)], greatest[list(self.kept)])
+        plain = self.tally.lifetimes is None and not any(axis.periodic for axis in density.axes)
+        return (
+            density.given([box])
+            if plain and self.fits[label].tails and density.probability(*box)
+            else density
+        )
+
     def mean(self, label: Label) -> Floats:
-        """Each column's mean in one group. That of the rows is known as far as the tally shows it."""
-        fit, tally = self.fits[label], self.tally
-        means = fit.density.mean()
-        if not fit.counted_mean:
-            return means
-        periodic = [bounds.periodic for bounds in tally.row_filter.bounds]
-        return np.where(periodic, means, means.clip(*tally.mean_bounds[:, tally.places[label]]))
+        """Each column's mean in one group."""
+        return self._moment(label, 0, Density.mean)
+
+    def variance(self, label: Label) -> Floats:
+        return self._moment(label, 1, variances)
+
+    def _moment(self, label: Label, k: int, integral: Callable[[Density], Floats]) -> Floats:
+        """The rows' own, as far as the tally shows it. It is the estimate's under a condition, for rows that
+        are censored or truncated, and for a periodic column."""
+        tally, fit = self.tally, self.fits[label]
+        if (
+            tally.lifetimes is not None
+            and fit.tails
+            and (tail := fit.tails[0][1])
+            and tail.lacks_moment(k + 1)
+        ):
+            return np.array([np.inf])
+        if self.condition is not None or tally.lifetimes is not None:
+            return integral(self.within_rows(label))
+        own, periodic = tally.moments[k, tally.places[label]], [axis.periodic for axis in fit.density.axes]
+        if not k and not fit.tails and (slack := tally.moments[2, tally.places[label]]).any():
+            own = integral(fit.density).clip(own - slack, own + slack)
+        return np.where(periodic, integral(fit.density), own) if any(periodic) else own
+
+    def effective_rows(self, label: Label) -> float:
+        """The independent rows of equal weight that would tell as much as one group's."""
+        g, rows = self.tally.places[label], self.fits[label].rows
+        return float(
+            self.tally.effective_rows[g] * (1 if self.condition is None else rows / self.tally.rows[g])
+        )
 
     def skipped(self, label: Label) -> dict[str, int]:
         """One group's rows that were left out, by reason."""

@@ -3,7 +3,7 @@
 from itertools import product
 
 import numpy as np
-from scipy import integrate, special, stats
+from scipy import integrate, signal, special, stats
 
 
 def q(n):
@@ -128,3 +128,25 @@ def cells_of(result):
     """A one-column result's tally, as an array that is equal for equal tallies."""
     (cells,) = result.record.tally.marginals
     return np.vstack([cells.groups, cells.ends, cells.sums])
+
+
+def autoregression(rho, rows, seed):
+    """A stationary AR(1) series of standard normal values."""
+    noise = np.random.default_rng(seed).normal(size=rows)
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], noise)
+
+
+def kaplan_meier(values, censored, x, thresholds=None):
+    """P(X > x), one event time after another."""
+    values, events = np.asarray(values), ~np.asarray(censored, dtype=bool)
+    entered = np.full(len(values), -np.inf) if thresholds is None else thresholds
+    times = np.unique(values[events & (values <= x)])
+    return np.prod(
+        [1 - np.sum(events & (values == t)) / np.sum((values >= t) & (entered <= t)) for t in times]
+    )
+
+
+def standard_error(share, rows):
+    """That of a counted share. On a smooth column, probabilities may be this far from counting."""
+    return (share * (1 - share) / rows) ** 0.5

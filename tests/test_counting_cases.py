@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from naive import standard_error
 from pytest import approx
 
 import scheffe
@@ -83,7 +84,10 @@ def test_a_rare_timeout_is_an_atom(digits):
 def test_an_update_with_new_prices(updated):
     prices = np.arange(80, 120) + 0.99
     first, second = RNG(0).choice(prices, 20_000), RNG(1).choice(prices + 0.5, 20_000).round(2)
-    assert updated(first, second).probability(100.48, 100.49) == approx(np.sum(second == 100.49) / 40_000)
+    counted = np.sum(second == 100.49) / 40_000
+    assert updated(first, second).probability(100.48, 100.49) == approx(
+        counted, abs=standard_error(counted, 40_000)
+    )
 
 
 @pytest.mark.parametrize("rows", [5000, 10**6])
@@ -124,7 +128,7 @@ def test_large_integers_after_zeros(tmp_path):
     (tmp_path / "x.csv").write_text("x\n" + "0\n" * 2000 + "\n".join(map(str, large)))
     estimate = scheffe.fit(tmp_path / "x.csv")
     assert estimate.quantile([0.25, 0.75, 1]).tolist() == [0, 2**60 + 49, 2**60 + 99]
-    assert estimate.cdf([-1, 0, 2**60 + 9]) == approx([0, 0.5, 0.55])
+    assert estimate.cdf([-1, 0, 2**60 + 9]) == approx([0, 0.5, 0.55], abs=standard_error(0.05, 4000) / 10)
 
 
 def test_digits_that_no_one_scale_holds_are_owned_up_to():
@@ -155,7 +159,9 @@ def test_two_spellings_of_one_law(spelling, tmp_path):
         scheffe.merge([a, b]),
         scheffe.fit(tmp_path, ["x", "y"]).marginal("x"),
     ):
-        assert estimate.cdf([2.3, 4.1, 5.3, 5.6]) == approx([np.mean(both <= k) for k in (23, 41, 53, 56)])
+        assert estimate.cdf([2.3, 4.1, 5.3, 5.6]) == approx(
+            [np.mean(both <= k) for k in (23, 41, 53, 56)], abs=standard_error(0.5, len(both))
+        )
         assert len(set(estimate.given("4.05 < x <= 6").sample(5000, seed=0))) == 20
 
 
@@ -264,7 +270,7 @@ def test_given_has_the_grammar_of_where(condition, passes):
     x = RNG(0).normal(size=20_000).round(1)
     part = scheffe.fit(x).given(condition)
     assert part.rows == scheffe.fit(x, where=condition).rows == passes(x).sum()
-    assert part.cdf(0.5) == approx(np.mean(x[passes(x)] <= 0.5), abs=1e-3)
+    assert part.cdf(0.5) == approx(np.mean(x[passes(x)] <= 0.5), abs=2 * standard_error(0.5, part.rows))
     assert holds(part.probability_interval(upper=0.5), np.mean(x[passes(x)] <= 0.5))
     assert holds(part.quantile_interval(0.3), np.quantile(x[passes(x)], 0.3, method="inverted_cdf"))
 

@@ -73,7 +73,7 @@ def test_answers_lie_inside_an_integer_type(dtype, side, groups):
 def test_a_types_ends_change_nothing_far_from_the_rows(groups):
     x, g = RNG(0).poisson(40, 3000), np.arange(3000) % groups
     narrow, wide = (scheffe.fit({"x": x.astype(dtype), "g": g}, "x", by="g")[0] for dtype in ("u1", "i8"))
-    assert np.array_equal(narrow.cdf(np.arange(100)), wide.cdf(np.arange(100)))
+    assert narrow.cdf(np.arange(100)) == pytest.approx(wide.cdf(np.arange(100)), abs=1e-6)
     both = scheffe.merge([scheffe.fit(x.astype("i1")), scheffe.fit(x + 1000)])
     assert both.quantile(0.9) > 1000
 

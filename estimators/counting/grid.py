@@ -9,6 +9,7 @@ import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.axis import Axis
+from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.masses import summed_to
 
 MOST_CELLS = 6_000_000
@@ -78,6 +79,7 @@ class Counts:
     greatest: Floats
     """Each column's extremes."""
     seed: int
+    design_effect: DesignEffect = DesignEffect()
 
     @cached_property
     def rows(self) -> Ints:
@@ -99,11 +101,16 @@ class Counts:
         return split_into_folds(self.weights, lumps, fold_generator(self.rows, self.seed))
 
     @property
-    def effective_rows(self) -> float:
-        """Kish's effective sample size, (Σw)²/Σw²."""
+    def equal_rows(self) -> float:
+        """The rows of equal weight that would tell as much: Kish's (Σw)²/Σw²."""
         if self.squares is None:
             return float(self.rows.sum())
         return float(max(self.weights.sum() ** 2 / max(self.squares.sum(), np.finfo(float).tiny), 1))
+
+    @property
+    def effective_rows(self) -> float:
+        """The independent rows of equal weight that would tell as much."""
+        return max(self.equal_rows / self.design_effect.broad, 1.0)
 
     def with_axis(self, j: int, axis: Axis, rounding: Rounding, sums: Floats) -> "Counts":
         """With other cells in column j, and these sums on the new grid."""

@@ -103,7 +103,7 @@ def counts_of(group: Tally, pool: Pool, seed: int) -> Counts:
         sums = pour(ties.cells, grid.axes[0], grid.enclosures[0])
         extremes = np.array([[ties.cells.least[0]], [ties.cells.greatest.max()]])
     (lower, upper), (least, greatest) = group.bounds_of(0), extremes
-    return Counts(grid, sums, lower, upper, least, greatest, seed)
+    return Counts(grid, sums, lower, upper, least, greatest, seed, group.design_effect(0))
 
 
 def pour(cells: Cells, axis: Axis, enclosures: Floats | None = None) -> Floats:

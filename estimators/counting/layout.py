@@ -97,7 +97,7 @@ def lay_axis(
         edges = kept
     if integer:
         edges = np.where(np.isin(np.round(edges), cells.least[rounded]), edges, np.floor(edges) + 0.5)
-    edges = distinct_edges(edges[(edges > start) & (edges < end)], fixed)
+    edges = _without_slivers(distinct_edges(edges[(edges > start) & (edges < end)], fixed), fixed)
     axis = replace(Axis.of(edges, points, atoms, integer), periodic=periodic)
     lower, upper, own = axis.lower.copy(), axis.upper.copy(), ~axis.wide & ~axis.atom
     beyond = end - start if periodic else 0.0
@@ -108,6 +108,17 @@ def lay_axis(
         Rounding(lower, upper, bool(ties.lattice[0])),
         catchments(axis, ties.spellings[:, point], ties),
     )
+
+
+def _without_slivers(edges: Floats, fixed: Floats) -> Floats:
+    """Two ways to the middle between two values may differ in their last digits. A cell between them would
+    have a density that is all rounding error."""
+    gaps = np.diff(edges)
+    sliver = (gaps[1:-1] < 1e-6 * np.minimum(gaps[:-2], gaps[2:])) & (
+        gaps[1:-1] < 1e-13 * np.abs(edges[1:-2])
+    )
+    later = np.flatnonzero(sliver) + 2
+    return np.delete(edges, later[~np.isin(edges[later], fixed) & ~np.isin(edges[later - 1], fixed)])
 
 
 def catchments(axis: Axis, spellings: Floats, ties: Ties | None = None) -> Floats:

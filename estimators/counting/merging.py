@@ -12,6 +12,7 @@ from scheffe.estimators.counting.collapse import compacted
 from scheffe.estimators.counting.grid import Joint
 from scheffe.estimators.counting.gridded import Pool, lay_grid
 from scheffe.estimators.counting.joint import moved
+from scheffe.estimators.counting.lifetimes import Lifetimes, completed
 from scheffe.estimators.counting.origins import with_origins
 from scheffe.estimators.counting.passes import pooled
 from scheffe.estimators.counting.tally import Tally
@@ -88,7 +89,14 @@ def _added(tallies: list[Tally], spellings: Spellings, width: int) -> Tally:
     ]
     both = pooled(parts, most_groups(len(columns)))
     limits = Limits.for_groups(len(both.labels) * width)
+    if both.lifetimes is not None:
+        return with_lifetimes(both, both.lifetimes.each(lambda cells: compacted(cells, limits)))
     return replace(both, marginals=tuple(compacted(cells, limits) for cells in both.marginals))
+
+
+def with_lifetimes(tally: Tally, lifetimes: Lifetimes) -> Tally:
+    """The tally of rows that are censored or truncated."""
+    return replace(tally, marginals=(completed(lifetimes),), lifetimes=lifetimes)
 
 
 def _with_joints(

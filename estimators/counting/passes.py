@@ -1,6 +1,6 @@
 """The reductions that read chunks: the first pass, which makes a tally, and the passes that build on one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple
 
@@ -12,10 +12,12 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting import loops
 from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import collapsed
+from scheffe.estimators.counting.lifetimes import Lifetimes
 from scheffe.estimators.counting.reduction import Accumulator, Reduction, Summary, changed_source
 from scheffe.estimators.counting.rows import REASONS, RowFilter, Rows
 from scheffe.estimators.counting.table import CellTable
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.design_effect import Part, pooled_dependence
 from scheffe.estimators.exact import Exact
 from scheffe.estimators.labels import Label, too_many_groups
 
@@ -82,18 +84,35 @@ def pooled(tallies: Sequence[Tally], most_groups: int) -> Tally:
     unit = max((each.weight_unit for each in tallies if len(each.marginals[0])), default=1.0)
     for each, own in zip(tallies, numbers, strict=True):
         np.add.at(skipped, own, each.skipped)
-    marginals = tuple(
-        Cells.pooled(
+    factors = [min(each.weight_unit / unit, 1) for each in tallies]
+
+    def together(cells: Iterable[Cells]) -> Cells:
+        return Cells.pooled(
+            list(zip(map(Cells.reweighted, cells, factors), numbers, strict=True)), len(places)
+        )
+
+    dependence = None
+    if any(each.dependence for each in tallies):
+        parts = zip(tallies, numbers, factors, strict=True)
+        dependence = pooled_dependence(
             [
-                (each.marginals[j].reweighted(min(each.weight_unit / unit, 1)), own)
-                for each, own in zip(tallies, numbers, strict=True)
+                Part(each.dependence, own, each.squares, factor if each.row_filter.weighted else 1.0)
+                for each, own, factor in parts
             ],
             len(places),
         )
-        for j in range(len(first.columns))
+    lifetimes = [each.lifetimes for each in tallies if each.lifetimes]
+    return Tally(
+        first.columns,
+        first.row_filter,
+        tuple(places),
+        skipped,
+        tuple(map(together, zip(*(each.marginals for each in tallies), strict=True))),
+        unit,
+        np.zeros((len(places), len(first.columns))),
+        dependence=dependence,
+        lifetimes=Lifetimes(*map(together, zip(*lifetimes, strict=True))) if lifetimes else None,
     )
-    origins = np.zeros((len(places), len(first.columns)))
-    return Tally(first.columns, first.row_filter, tuple(places), skipped, marginals, unit, origins)
 
 
 class _RunningTally:

@@ -52,6 +52,21 @@ class Together(Generic[Batch]):
 
 
 @dataclass(frozen=True)
+class Mapped(Generic[Batch, Summary]):
+    """A reduction of what a function makes of each batch."""
+
+    function: Callable[[Batch], Any]
+    reduction: Reduction[Any, Summary]
+
+    def start(self) -> Accumulator[Batch, Summary]:
+        add, finish = self.reduction.start()
+        return Accumulator(lambda batch: add(self.function(batch)), finish)
+
+    def merge(self, first: Summary, second: Summary) -> Summary:
+        return self.reduction.merge(first, second)
+
+
+@dataclass(frozen=True)
 class EachGroup(Generic[Summary]):
     """A reduction of its own for each of some groups, by number. Rows of other groups are passed over."""
 

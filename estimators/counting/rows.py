@@ -31,6 +31,7 @@ class Rows:
     weights: Floats | None = None
     groups: Codes | None = None
     """Each row's group, by number. `None` means that all are in group 0."""
+    clusters: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.columns[0].values)
@@ -45,6 +46,7 @@ class Rows:
             tuple(Exact(x[index], None if rest is None else rest[index]) for x, rest in self.columns),
             None if self.weights is None else self.weights[index],
             None if self.groups is None else self.groups[index],
+            None if self.clusters is None else self.clusters[index],
         )
 
     def by_group(self) -> Iterator[tuple[int, "Rows"]]:
@@ -129,7 +131,7 @@ class RowFilter:
         # Reading a store needs this module, and must not wait for numba.
         from scheffe.estimators.counting.loops import extremes
 
-        rows, tests = Rows(self._wrapped(chunk), chunk.weights, groups), []
+        rows, tests = Rows(self._wrapped(chunk), chunk.weights, groups, chunk.clusters), []
         for bounds, column in zip(self.bounds, rows.columns, strict=True):
             least, greatest = extremes(column.values)
             # A NaN is one of its column's extremes, and fails the test.

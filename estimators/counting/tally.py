@@ -10,7 +10,10 @@ from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.grid import Joint
+from scheffe.estimators.counting.lifetimes import Lifetimes
 from scheffe.estimators.counting.rows import RowFilter
+from scheffe.estimators.design_effect import Dependence, DesignEffect
+from scheffe.estimators.exact import Exact
 from scheffe.estimators.labels import Label
 
 
@@ -33,6 +36,10 @@ class Tally:
     from the others' has its own."""
     joints: tuple[Joint | None, ...] = ()
     """With several columns, the joint counts of each group that has rows, on its own scales."""
+    dependence: Dependence | None = None
+    """It is `None` if the rows are taken to be independent."""
+    lifetimes: Lifetimes | None = None
+    """For rows that are censored or truncated, their counts. The one marginal is then made from those."""
 
     @property
     def rows(self) -> Floats:
@@ -58,16 +65,49 @@ class Tally:
         return np.array([least, greatest]).transpose(0, 2, 1)
 
     @cached_property
-    def mean_bounds(self) -> Floats:
-        """Of shape (2, groups, columns): the least and the most that each mean can be, on its own scale."""
-        found = np.empty((2, len(self.labels), len(self.columns)))
+    def moments(self) -> Floats:
+        """Of shape (3, groups, columns): the rows' means, on their own scales; their variances; and the most
+        that a mean can be off by, since a wide cell's rows count as evenly spread."""
+        found = np.empty((3, len(self.labels), len(self.columns)))
         for j in range(len(self.columns)):
             cells = self.scaled(j)
-            totals = np.repeat(cells.by_group(np.add, cells.weights, 0.0), cells.sizes)
-            found[..., j] = [
-                cells.by_group(np.add, end * (cells.weights / totals), 0.0) for end in cells.ends
-            ]
+            shares = cells.weights / np.repeat(cells.by_group(np.add, cells.weights, 0.0), cells.sizes)
+            middles, widths = cells.ends.mean(axis=0), cells.greatest - cells.least
+            means = cells.by_group(np.add, middles * shares, 0.0).clip(*self.extremes[..., j])
+            # The two rows at a cell's ends, and the rest between them.
+            within = widths**2 * (1 / 12 + 1 / (3 * np.maximum(cells.rows, 2)))
+            squares = (middles - np.repeat(means, cells.sizes)) ** 2 + within
+            found[..., j] = (
+                means,
+                *(cells.by_group(np.add, each * shares, 0.0) for each in (squares, widths / 2)),
+            )
         return found
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each group's sum of squared weights."""
+        cells = self.marginals[0] if self.lifetimes is None else self.lifetimes.recorded
+        return cells.by_group(np.add, cells.sums[-1], 0.0)
+
+    def design_effect(self, g: int, columns: Sequence[int] | None = None) -> DesignEffect:
+        """The greatest among some of one group's columns, or among all."""
+        if self.dependence is None:
+            return DesignEffect()
+        own = self.dependence.effects[g]
+        return DesignEffect(*own[slice(None) if columns is None else list(columns)].max(axis=0).tolist())
+
+    @cached_property
+    def equal_rows(self) -> Floats:
+        """For each group, the rows of equal weight that would tell as much: Kish's (Σw)²/Σw²."""
+        cells = self.marginals[0]
+        weights, squares = (cells.by_group(np.add, each, 0.0) for each in (cells.weights, cells.sums[-1]))
+        return np.asarray(weights * (weights / np.maximum(squares, np.finfo(float).tiny)))
+
+    @cached_property
+    def effective_rows(self) -> Floats:
+        """For each group, the independent rows of equal weight that would tell as much."""
+        effects = 1.0 if self.dependence is None else self.dependence.effects[..., 0].max(axis=1)
+        return np.asarray(np.maximum(self.equal_rows / effects, self.rows > 0))
 
     def scaled(self, j: int) -> Cells:
         """Column j's cells, each group's on its own scale."""
@@ -81,9 +121,15 @@ class Tally:
         )
 
     def bounds_of(self, g: int) -> Floats:
-        """Of shape (2, columns): the declared bounds, on one group's scales."""
-        pairs = zip(self.row_filter.bounds, self.columns_of(g), strict=True)
-        return np.array([bounds.on(column) for bounds, column in pairs]).T
+        """Of shape (2, columns): the declared bounds, on one group's scales. Truncation is one too."""
+        pairs = list(zip(self.row_filter.bounds, self.columns_of(g), strict=True))
+        found = np.array([bounds.on(column) for bounds, column in pairs]).T
+        if self.lifetimes is not None:
+            start = pairs[0][1].scaled(
+                Exact(self.lifetimes.each(lambda cells: cells.of_groups([g])).starts())
+            )
+            found[0] = np.maximum(found[0], start)
+        return found
 
     def of_groups(self, groups: Sequence[int]) -> "Tally":
         """Some groups, in the order given."""
@@ -94,6 +140,8 @@ class Tally:
             marginals=tuple(cells.of_groups(groups) for cells in self.marginals),
             origins=self.origins[list(groups)],
             joints=tuple(self.joints[g] for g in groups) if self.joints else (),
+            dependence=self.dependence and self.dependence.take(groups, 0),
+            lifetimes=self.lifetimes and self.lifetimes.each(lambda cells: cells.of_groups(groups)),
         )
 
     def of_columns(self, keep: Sequence[int]) -> "Tally":
@@ -106,4 +154,5 @@ class Tally:
             marginals=tuple(self.marginals[j] for j in keep),
             origins=self.origins[:, list(keep)],
             joints=tuple(None if each is None else each.of_columns(list(keep)) for each in joints),
+            dependence=self.dependence and self.dependence.take(keep, 1),
         )

@@ -43,6 +43,19 @@ class Ties:
         """The rounded values."""
         return np.asarray((self.reach[1] > self.reach[0]) & self.cells.single)
 
+    def of_group(self, g: int) -> "Ties":
+        own, group = slice(*self.cells.starts[g : g + 2]), slice(g, g + 1)
+        cells = self.cells.take(own, self.cells.starts[g : g + 2] - own.start)
+        return Ties(
+            cells,
+            self.spellings[:, own],
+            self.atom[own],
+            self.point[own],
+            self.reach[:, own],
+            self.lattice[group],
+            self.integer[group],
+        )
+
     def where(self, wanted: Flags) -> "Ties":
         """Only some of the cells."""
         spellings, reach = self.spellings.compress(wanted, 1), self.reach.compress(wanted, 1)

@@ -18,9 +18,15 @@ _DROPPED = 2**-10
 """The most share that dropping labels can have added to a group's undercount."""
 
 
-def effective_rows(tally: CategoryTally, g: int) -> float:
+def equal_rows(tally: CategoryTally, g: int) -> float:
+    """The rows of equal weight that would tell as much."""
     _, weight, square = tally.totals[:, g]
     return float(weight**2 / square)
+
+
+def effective_rows(tally: CategoryTally, g: int) -> float:
+    """The independent rows of equal weight that would tell as much."""
+    return max(equal_rows(tally, g) / tally.present.design_effect(g).broad, 1.0)
 
 
 def l1_error(tally: CategoryTally, g: int) -> float:
@@ -30,7 +36,10 @@ def l1_error(tally: CategoryTally, g: int) -> float:
         np.append(weights / tally.totals[1, g], tally.other(g)),
         tally.counts.undercount[g] / tally.totals[1, g],
     )
-    noise = np.sqrt(2 * shares * (1 - shares).clip(0) / np.pi / effective_rows(tally, g)).sum()
+    variances = (
+        shares * (1 - shares).clip(0) * tally.present.design_effect(g).at(shares) / equal_rows(tally, g)
+    )
+    noise = np.sqrt(2 / np.pi * variances).sum()
     return float(min(noise + 2 * min(lost * len(weights), shares[-1]), 2))
 
 
@@ -43,10 +52,8 @@ def share_interval(
     least, most = weight / total, min((weight + tally.counts.undercount[g]) / total, 1)
     variance = square * (1 - least) ** 2 + (squares - square) * least**2
     trials = (
-        least * (1 - least) * total**2 / variance
-        if 0 < least < 1 and variance > 0
-        else effective_rows(tally, g)
-    )
+        least * (1 - least) * total**2 / variance if 0 < least < 1 and variance > 0 else equal_rows(tally, g)
+    ) / float(tally.present.design_effect(g).at(least))
     return clopper_pearson(least, trials, alpha)[0], clopper_pearson(most, trials, alpha)[1]
 
 
@@ -77,11 +84,11 @@ class Matched(NamedTuple):
 
     def shares(self, side: int) -> Shares:
         tally, (_, weights, squares) = self.tallies[side], self.sums(side)
-        total, rows = tally.totals[1, 0], effective_rows(tally, 0)
+        total, rows = tally.totals[1, 0], equal_rows(tally, 0)
         undercount = tally.counts.undercount[0] / total
         return Shares(
             weights / total, weights / total + undercount, squares / total**2 + undercount / rows, rows
-        )
+        ).dependent(tally.present.design_effect(0))
 
     def distance(self) -> float:
         """L1 on the commonest categories of both together, with the rest as one."""
@@ -142,5 +149,5 @@ def has_new_repeats(first: CategoryTally, second: CategoryTally) -> bool:
 def new_common_value(first: CategoryTally, second: CategoryTally) -> float:
     """The share of an identifier's commonest value, if it is far above any that the first had; and else 0."""
     before, after = (each.counts.undercount[0] / each.totals[1, 0] for each in (first, second))
-    clear = (after - _COMMONER * before - _DROPPED) * effective_rows(second, 0) > _FEWEST_REPEATS
+    clear = (after - _COMMONER * before - _DROPPED) * equal_rows(second, 0) > _FEWEST_REPEATS
     return float(after) if first.identifier and second.identifier and clear else 0.0

@@ -6,20 +6,22 @@ Every interval starts from those two ends.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import Axis
-from scheffe.estimators.counting.spellings import joined_spellings, spell_alike
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.distribution import Box, intersection
-from scheffe.estimators.exact import Exact
+from scheffe.estimators.evidence.counts import Table, column_table, joint_table
 
 ALPHA = 0.05
 """The chance that an interval misses, unless another is asked for."""
+_FEW = 30
+"""About so many effective rows in a set show how uneven its own weights are."""
+_TINY = 1e-300
 _ROUNDING = 1e-12
 """A share of the weights is known to about this."""
 
@@ -31,69 +33,28 @@ class Interval(NamedTuple):
     rows: float
     """The rows on the rarer side, which the answer rests on."""
 
-    def holding(self, answer: float) -> "Interval":
-        """Widened, if need be, to hold a smoothed answer."""
-        return Interval(min(self.low, answer), max(self.high, answer), self.rows)
-
-
-class _Table(NamedTuple):
-    """Rows, weights and squared weights in cells."""
-
-    enclosures: Sequence[Floats]
-    """For each column, of shape (2, cells): the least and greatest value that a row in each cell can have."""
-    sums: Floats
-    """Of shape (3, cells...)."""
-
-    def flags(self, box: Box, touching: bool) -> list[Floats]:
-        """For each column, 1 for the cells that are inside a box or, if asked, that touch it."""
-        ends = (each[::-1] if touching else each for each in self.enclosures)
-        return [
-            ((low > lower) & (high <= upper)) * 1.0
-            for (low, high), lower, upper in zip(ends, *box, strict=True)
-        ]
-
-    def within(self, box: Box, touching: bool) -> Floats:
-        return reduce(np.matmul, reversed(self.flags(box, touching)), self.sums)
-
-    def along(self, j: int, box: Box, touching: bool) -> Floats:
-        """The weights of those cells, summed over all columns but one."""
-        flags = self.flags(box, touching)
-        own = flags.pop(j)
-        return np.asarray(own * reduce(np.matmul, reversed(flags), np.moveaxis(self.sums[1], j, 0)))
-
 
 @dataclass(frozen=True)
 class Evidence:
     """One group's counted rows, as evidence on some of their columns under a condition."""
 
-    marginals: Sequence[_Table]
-    joint: _Table | None
+    marginals: Sequence[Table]
+    joint: Table | None
     condition: Sequence[Box]
     """Boxes that do not overlap, in all the counted columns."""
     kept: Sequence[int]
     """The columns that questions are about."""
+    design_effects: Sequence[DesignEffect]
+    """Each counted column's."""
 
     @classmethod
     def of(cls, group: Tally, condition: Sequence[Box], kept: Sequence[int]) -> "Evidence":
-        def three(sums: Floats) -> Floats:
-            return np.broadcast_to(sums, (3, *sums.shape[1:]))
-
-        marginals, joint = [], group.joints[0] if group.joints else None
-        enclosures = list(joint.grid.enclosures) if joint else []
-        for j, (column, cells) in enumerate(zip(group.columns_of(0), group.marginals, strict=True)):
-            if column.spelled:
-                cells = joined_spellings(cells, column)[0]
-                if joint:
-                    enclosures[j] = _on_points(enclosures[j], joint.grid.axes[j])
-            below, above = column.enclosing(Exact(cells.ends, cells.remainders))
-            marginals.append(_Table([np.array([below[0], above[1]])], three(cells.sums)))
-            if joint and np.any(below < above):
-                # The joint cells counted values that the scale had rounded.
-                wider = np.nextafter(enclosures[j], [[-np.inf], [np.inf]])
-                enclosures[j] = np.where(
-                    np.abs(wider - enclosures[j]) > column.tick / 2, wider, enclosures[j]
-                )
-        return cls(marginals, joint and _Table(enclosures, three(joint.sums)), condition, kept)
+        columns = range(len(group.columns))
+        marginals, effects = (
+            [column_table(group, j) for j in columns],
+            [group.design_effect(0, [j]) for j in columns],
+        )
+        return cls(marginals, joint_table(group), condition, kept, effects)
 
     def _sums(self, boxes: Sequence[Box]) -> Floats:
         """Of shape (2, 3): the least and the most that the three sums can be within some boxes."""
@@ -121,46 +82,88 @@ class Evidence:
         _, weight, square = self._whole[0]
         return float(max(weight**2 / max(square, np.finfo(float).tiny), 1)) if weight else 0.0
 
-    def _shares(self, lower: Floats, upper: Floats) -> Floats:
-        """Of shape (2, 3): the least and the most that a box's share of each sum can be."""
+    def _boxes(self, lower: Floats, upper: Floats) -> Sequence[Box]:
+        """The part of the condition where the kept columns are in a box."""
         box = Box.everything(len(self.marginals))
         box.lower[list(self.kept)], box.upper[list(self.kept)] = lower, upper
-        own = self._sums(intersection([box], self.condition))
+        return intersection([box], self.condition)
+
+    def _shares(self, boxes: Sequence[Box]) -> Floats:
+        """Of shape (2, 3): the least and the most that some boxes' share of each sum can be."""
+        own = self._sums(boxes)
         return np.asarray(
             np.minimum(own / np.maximum(self._whole[::-1], np.finfo(float).tiny * (1 + own)), 1)
         )
 
-    def _trials(self, p: float, square: float) -> float:
-        """The effective rows behind a share `p` of the weights that has this share of their squares."""
-        variance = square * (1 - p) ** 2 + (1 - square) * p**2
-        return self._effective * (p * (1 - p) / variance if _ROUNDING < p < 1 - _ROUNDING else 1.0)
+    def _trials(self, boxes: Sequence[Box], p: float, square: float, side: int) -> float:
+        """The independent, equal rows behind the share `p` of the weights that some boxes have at least
+        (side 0) or at most (side 1). They have this share of the squared weights."""
+        trials, table = self._effective, self.marginals[0]
+        if _ROUNDING < p < 1 - _ROUNDING:
+            trials *= p * (1 - p) / (square * (1 - p) ** 2 + (1 - square) * p**2)
+            if table.hazard_variances is not None:
+                own, whole = (
+                    sum(table.flags(box, bool(side))[0] for box in each) for each in (boxes, self.condition)
+                )
+                scores = (own - p * whole) * table.sums[1].sum() / self._whole[side, 1]
+                trials = 1 / max(table.variance(scores) / (p * (1 - p)), 1 / trials)
+            else:
+                # A few rows may all be light by chance, so they count for no more than rows do on the whole.
+                few = np.exp(
+                    -self._effective
+                    * min(p * p / max(square, _TINY), (1 - p) ** 2 / max(1 - square, _TINY))
+                    / _FEW
+                )
+                trials = 1 / (1 / trials + few * max(1 / self._effective - 1 / trials, 0))
+        bounded = np.flatnonzero(np.isfinite(boxes).any(axis=(0, 1))).tolist() if boxes else ()
+        effect = max((float(self.design_effects[j].at(p)) for j in bounded), default=1.0)
+        return max(trials / effect, min(trials, 1))
 
     def probability(self, lower: Floats, upper: Floats, alpha: float = ALPHA) -> Interval:
         """For P(lower < X ≤ upper), by Clopper and Pearson (1934)."""
-        shares = self._shares(lower, upper)
+        shares = self._shares(boxes := self._boxes(lower, upper))
         low, high = (
-            clopper_pearson(p, self._trials(p, square), alpha)[side]
+            clopper_pearson(p, self._trials(boxes, p, square, side), alpha)[side]
             for side, (_, p, square) in enumerate(shares)
         )
         rows = shares[:, 0].mean()
         return Interval(low, high, self._whole[:, 0].mean() * min(rows, 1 - rows))
 
+    @property
+    def share(self) -> float:
+        """That of the weights which meet the condition."""
+        return float(self._whole[:, 1].mean() / self.marginals[0].sums[1].sum())
+
+    def _along(self, touching: bool, field: int = 1) -> tuple[Floats, Floats]:
+        """For one column: its cells' enclosures, and one of their sums under the condition."""
+        (j,) = self.kept
+        others = np.delete(np.isfinite(self.condition).any(axis=(0, 1)), j).any()
+        table, k = (self.joint, j) if self.joint is not None and others else (self.marginals[j], 0)
+        boxes = self.condition if others else [Box(box.lower[[j]], box.upper[[j]]) for box in self.condition]
+        sums = np.sum([table.along(k, box, touching, field) for box in boxes], axis=0)
+        return table.enclosures[k], np.minimum(
+            sums, table.along(k, Box.everything(len(table.enclosures)), True, field)
+        )
+
+    @cached_property
+    def column(self) -> Table:
+        """For one column, its cells that touch the condition."""
+        sums, own = (
+            np.array([self._along(True, field)[1] for field in range(3)]),
+            self.marginals[self.kept[0]],
+        )
+        held, variances = sums[1] > 0, own.hazard_variances
+        return Table(
+            [self._along(True)[0][:, held]], sums[:, held], None if variances is None else variances[held]
+        )
+
     @cached_property
     def _steps(self) -> list[tuple[Floats, Floats]]:
         """For one column, the steps of the greatest and of the least cdf that the counts allow: where they
         are, and the share that each reaches."""
-        (j,), steps = self.kept, []
-        others = np.delete(np.isfinite(self.condition).any(axis=(0, 1)), j).any()
-        table, k = (self.joint, j) if self.joint is not None and others else (self.marginals[j], 0)
-        boxes = self.condition if others else [Box(box.lower[[j]], box.upper[[j]]) for box in self.condition]
-        touching, inside = (
-            np.sum([table.along(k, box, each) for box in boxes], axis=0) for each in (True, False)
-        )
-        touching = np.minimum(touching, table.along(k, Box.everything(len(table.enclosures)), True))
+        (j,), (enclosures, touching), inside, steps = self.kept, self._along(True), self._along(False)[1], []
         limits = min(box.lower[j] for box in self.condition), max(box.upper[j] for box in self.condition)
-        for x, weights, total in zip(
-            table.enclosures[k], (touching, inside), (inside, touching), strict=True
-        ):
+        for x, weights, total in zip(enclosures, (touching, inside), (inside, touching), strict=True):
             order = np.flatnonzero(touching)[np.argsort(x[touching > 0], kind="stable")]
             with np.errstate(divide="ignore", invalid="ignore"):
                 steps.append((x[order].clip(*limits), np.cumsum(weights[order]) / total.sum()))
@@ -187,19 +190,15 @@ class Evidence:
         rows = self._whole[:, 0].mean() * min(p, 1 - p)
         if not self._effective:
             return Interval(-np.inf, np.inf, rows)
-        trials = self._trials(*self._shares(np.array([-np.inf]), np.array([self._reaching(1, p)]))[0, 1:])
+        below = self._boxes(np.array([-np.inf]), np.array([min(self._reaching(1, p), np.finfo(float).max)]))
+        _, share, square = self._shares(below)[0]
+        trials = self._trials(below, share, square, 0)
         low, high = np.add(clopper_pearson(p, trials, alpha), np.array([-0.5, 0.5]) / trials)
         return Interval(
             self._reaching(0, low) if (1 - p) ** trials <= alpha / 2 else -np.inf,
             self._reaching(1, high) if p**trials <= alpha / 2 else np.inf,
             rows,
         )
-
-
-def _on_points(enclosures: Floats, axis: Axis) -> Floats:
-    """The enclosures, with each end that only spells its cell's point moved onto that."""
-    alike = [spell_alike(axis.lower, end) & ~axis.wide for end in enclosures]
-    return np.where(alike, axis.lower, enclosures)
 
 
 def clopper_pearson(p: float, trials: float, alpha: float) -> tuple[float, float]:

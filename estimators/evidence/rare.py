@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.evidence.shares import JUMP, Changes, Shares, changes
 
 _MOST_VALUES = 3
@@ -27,15 +28,16 @@ class Counted(NamedTuple):
     """Of shape (2, cells): the least and the greatest value that a row in each can have."""
     sums: Floats
     """Of shape (2, cells): the weights, which add up to 1, and their squares."""
+    effect: DesignEffect
 
     @classmethod
-    def of(cls, ends: Floats, sums: Floats) -> "Counted":
+    def of(cls, ends: Floats, sums: Floats, effect: DesignEffect) -> "Counted":
         """From the rows, the weights and the squared weights in each cell."""
-        return cls(ends, sums[1:] / sums[1].sum() ** np.array([[1], [2]]))
+        return cls(ends, sums[1:] / sums[1].sum() ** np.array([[1], [2]]), effect)
 
     @property
     def rows(self) -> float:
-        """The effective number."""
+        """The rows of equal weight that would tell as much."""
         return float(1 / self.sums[1].sum())
 
     @property
@@ -44,7 +46,7 @@ class Counted(NamedTuple):
         return np.unique(self.ends[0, self.ends[0] == self.ends[1]])
 
     def mirrored(self) -> "Counted":
-        return Counted(-self.ends[::-1], self.sums)
+        return self._replace(ends=-self.ends[::-1])
 
     def past(self, x: Floats, end: int, side: Literal["left", "right"] = "right") -> Floats:
         """The sums of the cells whose least (0) or greatest (1) value is above x, or with "left" at least
@@ -58,16 +60,17 @@ class Counted(NamedTuple):
     def above(self, inner: Floats, outer: Floats) -> Shares:
         """The rows above some thresholds, each of which is somewhere from `inner` to `outer`."""
         most, squares = self.past(inner, 1)
-        return Shares(self.past(outer, 0)[0], most, squares, self.rows)
+        return Shares(self.past(outer, 0)[0], most, squares, self.rows).dependent(self.effect)
 
     def at(self, values: Floats) -> Shares:
         """The rows at some values, which are in order."""
         index = np.searchsorted(values, self.ends[0]).clip(max=len(values) - 1)
         own = (values[index] == self.ends[0]) & (self.ends[0] == self.ends[1])
         least, squares = (np.bincount(index[own], each[own], len(values)).astype(float) for each in self.sums)
-        wide = Counted(*(each[:, self.ends[0] < self.ends[1]] for each in self))
+        spans = self.ends[0] < self.ends[1]
+        wide = Counted(self.ends[:, spans], self.sums[:, spans], self.effect)
         around = (wide.past(values, 1, "left") - wide.past(values, 0)).clip(0)
-        return Shares(least, least + around[0], squares + around[1], self.rows)
+        return Shares(least, least + around[0], squares + around[1], self.rows).dependent(self.effect)
 
     def upper_quantiles(self, shares: Floats) -> Floats:
         """The values that have about these shares above them."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.design_effect import DesignEffect
 
 RARE = 0.05
 """A set is rare if it has at most this share in one of the samples."""
@@ -28,12 +29,16 @@ class Shares(NamedTuple):
     squares: Floats
     """The squared weights in each set, where all the weights add up to 1."""
     rows: float
-    """The sample's effective number."""
+    """The rows of equal weight that would tell as much as the sample."""
 
     @classmethod
     def of_rows(cls, counts: Floats, rows: float) -> "Shares":
         """From exact counts with no weights."""
         return cls(counts / rows, counts / rows, counts / rows**2, rows)
+
+    def dependent(self, effect: DesignEffect) -> "Shares":
+        """For rows that depend on each other, and so count as fewer and heavier ones."""
+        return self._replace(squares=self.squares * effect.at(self.most))
 
 
 class Changes(NamedTuple):

@@ -6,11 +6,15 @@ from functools import partial
 
 import numpy as np
 
+from scheffe.estimators.arrays import Floats
 from scheffe.estimators.counting.gridded import Pool, counts_of
+from scheffe.estimators.counting.lifetimes import product_limit
+from scheffe.estimators.counting.outlasting import without_outlasting
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.counting.ties import Ties
 from scheffe.estimators.fit import Fit
-from scheffe.estimators.selection.calibration import calibrate
 from scheffe.estimators.selection.choice import choose
+from scheffe.estimators.selection.finishing import Observed, finished, finished_joint
 from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import free_sample, stratified
 
@@ -21,6 +25,13 @@ _TOO_WIDE = (
     "of the rows are in cells of the stored counts that are too wide to show their shape. "
     "Fit from the rows for that."
 )
+_BEYOND = (
+    "of the probability is past the last recorded value, where the rows are censored. `auto` and "
+    "`parametric` "
+    "extrapolate it, and other methods leave it at that value."
+)
+_FURTHEST = {"timestamp": 4e9, "duration": 9e9, "date": 1e6}
+"""A tail of times stops where their types could no longer hold it."""
 _TOO_FAR = (
     'of the rows are rounded, since "{}" has values too far apart for float64 to keep all their digits. '
     "Fit them apart, with `where` or `by`."
@@ -34,7 +45,8 @@ def is_quick(pool: Pool) -> bool:
 
 def is_batched(tally: Tally, pool: Pool) -> bool:
     """Whether groups are smoothed many at a time, in compiled code."""
-    return is_quick(pool) and len(tally.columns) == 1 and not tally.row_filter.bounds[0].periodic
+    plain = len(tally.columns) == 1 and not tally.row_filter.bounds[0].periodic and tally.lifetimes is None
+    return is_quick(pool) and plain
 
 
 def column_verdict(group: Tally, pool: Pool, seed: int, j: int) -> Verdict | None:
@@ -51,25 +63,56 @@ def auto(batch: Tally, pool: Pool, seed: int, columns: Sequence[Verdict] = ()) -
         from scheffe.estimators.selection.batches import fit_batch
 
         origins, own = np.unique(batch.origins[:, 0], return_index=True, return_inverse=True)[1:]
-        bounds = np.array([batch.bounds_of(g)[:, 0].clip(*batch.columns_of(g)[0].ends) for g in origins])[
-            own
-        ].T
-        fits = fit_batch(pool.ties(batch, 0), bounds, seed)
+        bounds, ties = np.array([_bounds(batch, g, 0) for g in origins])[own].T, pool.ties(batch, 0)
+        effects = np.array([batch.design_effect(g).selection for g in groups])
+        observed = [_observed(batch, g, 0, ties.of_group(g), bounds[:, g]) for g in groups]
+        fits = finished(*fit_batch(ties, bounds, effects, seed), observed, quick=True)
     else:
         fits = [_fit(batch.of_groups([g]), pool, seed, columns) for g in groups]
-    return _with_unresolved(fits, batch)
+    return _with_unresolved([_with_errors(fit, batch, g) for g, fit in enumerate(fits)], batch)
 
 
 def _fit(group: Tally, pool: Pool, seed: int, columns: Sequence[Verdict]) -> Fit:
+    (group, beyond), quick = without_outlasting(group), is_quick(pool)
     counts = counts_of(group, pool, seed)
-    fit = replace(stratified(counts, partial(choose, columns=columns), is_quick(pool)), counted_mean=True)
-    if len(group.columns) > 1 or fit.density.rounded:
-        return fit
-    (axis,), counted = counts.grid.axes, counts.weights / counts.weights.sum()
-    masses, changed = calibrate(
-        np.array([0, len(axis)]), fit.density.smooth, counted, axis.atom, np.array([counts.effective_rows])
-    )
-    return replace(fit, density=replace(fit.density, recorded=masses, calibrated=True)) if changed[0] else fit
+    fit = stratified(counts, partial(choose, columns=columns), quick)
+    observed = [
+        _observed(group, 0, j, pool.ties(group, j), _bounds(group, 0, j))._replace(beyond=beyond)
+        for j in range(len(group.columns))
+    ]
+    if len(observed) > 1:
+        return finished_joint(fit, counts.sums, observed, quick)
+    return finished([fit], [counts.sums], observed, quick)[0]
+
+
+def _bounds(tally: Tally, g: int, j: int) -> Floats:
+    return np.asarray(tally.bounds_of(g)[:, j].clip(*tally.columns_of(g)[j].ends))
+
+
+def _observed(tally: Tally, g: int, j: int, ties: Ties, bounds: Floats) -> Observed:
+    """A column that has no value on one side of zero is taken to end there, unless it is a time."""
+    (lower, upper), kind = bounds.tolist(), tally.columns[j].kind
+    if not tally.origins[g, j] and kind not in ("timestamp", "date"):
+        lower = max(lower, 0.0) if ties.cells.least[0] >= 0 else lower
+        upper = min(upper, 0.0) if ties.cells.greatest[-1] <= 0 else upper
+    furthest = _FURTHEST.get(kind, np.inf)
+    limits = None if tally.row_filter.bounds[j].periodic else (max(lower, -furthest), min(upper, furthest))
+    return Observed(ties, limits, tally.design_effect(g, [j]), np.zeros(3))
+
+
+def _with_errors(fit: Fit, tally: Tally, g: int) -> Fit:
+    """The fit, with what the rows' dependence, their censoring and following the counts add to its error."""
+    effect, rows = tally.design_effect(g), float(tally.equal_rows[g])
+    error, notes = effect.error(fit.error, rows), (*fit.notes, *effect.note(rows))
+    if tally.lifetimes is not None:
+        cells, _, beyond = product_limit(tally.lifetimes, g)
+        if share := float(beyond[1] / cells.weights.sum()):
+            error, notes = (
+                error + share * (0.5 if fit.tails[0][1] else 2),
+                (*notes, f"{100 * share:.2g}% {_BEYOND}"),
+            )
+    error = min(float(np.hypot(error, fit.counted_error)), 2.0)
+    return replace(fit, error=error, notes=notes)
 
 
 def _with_unresolved(fits: list[Fit], batch: Tally) -> list[Fit]:

@@ -91,7 +91,7 @@ def grenander(task: Task) -> Step:
 def birge(task: Task) -> Step:
     """Birgé's histogram, whose bins widen geometrically from the origin (Devroye 1987, Theorem 8.6)."""
     counts, (sides, bound) = task.counts, _box(task)
-    edges = minimax.birge_edges(counts.lower, sides, bound, counts.effective_rows)
+    edges = minimax.birge_edges(counts.lower, sides, bound, counts.equal_rows)
     refuse_too_many([len(each) - 1 for each in edges], task.pool.groups, "peak")
     for own, greatest, upper in zip(edges, counts.greatest, counts.upper, strict=True):
         # The sum of the origin and the side may round away from the box's end.
@@ -105,7 +105,7 @@ def birge(task: Task) -> Step:
 @_shaped
 def variable_kernel(task: Task) -> Step:
     """The Biau–Devroye estimate: a box kernel whose width grows linearly from the origin."""
-    whole = (*_box(task), task.counts.effective_rows)
+    whole = (*_box(task), task.counts.equal_rows)
 
     def estimate(sample: Sample, quick: bool) -> Verdict:
         # Where another column is on an atom, the given peak and box do not apply.

@@ -13,6 +13,7 @@ from scheffe.estimators.counting.grid import MOST_CELLS, Counts
 from scheffe.estimators.counting.reduction import FurtherPass, Together
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.density import Density
+from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit, Parameters, Ranking
 from scheffe.estimators.kernels.bandwidths import (
     Smoother,
@@ -38,6 +39,8 @@ _MOST_ADDITIONS = 4e9
 
 _FEWEST_CELLS = 32
 _CELLS_PER_BANDWIDTH = 32
+_COARSEST, _FEWEST_NEAR = 2, 3
+"""Cells of over two bandwidths stand for the estimate only where a bandwidth holds a few rows or more."""
 _NEGLIGIBLE = 1e-15
 """What the sums leave where no row reaches is rounding error, at most this share of the greatest mass."""
 _MOST_TURNS = 15
@@ -49,6 +52,8 @@ def kernel(task: Task) -> Step:
     h, ranking = _bandwidths(task, shape, rule)
     counts, axes = task.counts, _axes(task, shape, np.array(h))
     unfolded = _unfolded(task.group, shape, h, axes)
+    if not isinstance(rule, str) and shape.truncated:
+        _check_resolved(task, shape, h, axes)
     words = f"{shape.name} kernel, h = {spelled(h)}{f' by the {rule} rule' if isinstance(rule, str) else ''}"
     parameters: Parameters = {"kernel": shape.name, "bandwidth": h[0] if len(h) == 1 else h}
 
@@ -88,14 +93,14 @@ def _bandwidths(task: Task, shape: Kernel, rule: str | list[float]) -> tuple[lis
         return rule, ()
     counts, constant = task.counts, (task.counts.least == task.counts.greatest).any()
     if rule in ("scott", "silverman"):
-        return normal_reference(_spreads(task.group), counts.effective_rows, shape, rule), ()
+        return normal_reference(_spreads(task.group), counts.equal_rows, shape, rule), ()
     if constant:
         # A group of one value has no scale of its own, and takes that of all the groups.
         return normal_reference(task.pool.spreads, task.pool.rows, shape, "scott"), ()
     cells = _SEARCH_CELLS[len(counts.grid.axes)]
     sample = free_sample(counts, task.quick, cells // 4 if task.quick else cells)
     if sample is None or sample.rows < 4:
-        return normal_reference(_spreads(task.group), max(counts.effective_rows, 2), shape, "scott"), ()
+        return normal_reference(_spreads(task.group), max(counts.equal_rows, 2), shape, "scott"), ()
     sample = with_margins(sample, task.bounds)
     if rule == "plug-in":
         return plug_in(sample, shape, task.bounds), ()
@@ -128,11 +133,35 @@ def _axes(task: Task, shape: Kernel, h: Floats) -> tuple[Axis, ...]:
         per_h = min(per_h, max(across / (2 * reach), 2))
     axes = []
     for j, axis in enumerate(counts.grid.axes):
-        edges = kernel_edges(
-            axis, margin(counts.rows, j) > 0, h[j] / per_h, reach * h[j], task.bounds[j], most
-        )
+        held, cells = margin(counts.rows, j) > 0, task.group.scaled(j)
+        # A few rows' own values place the cells better than those of the grid.
+        if d == 1 and not axis.periodic and len(cells) <= most // 8 and cells.single.all():
+            axis, held = Axis(cells.least, cells.least, ~cells.single), cells.single
+        edges = kernel_edges(axis, held, h[j] / per_h, reach * h[j], task.bounds[j], most)
         axes.append(replace(Axis.of(edges), periodic=axis.periodic))
     return tuple(axes)
+
+
+def _check_resolved(task: Task, shape: Kernel, h: Sequence[float], axes: Sequence[Axis]) -> None:
+    """Refuse a bandwidth that makes most rows needles of their own, in cells too wide to show them."""
+    coarse, near = np.zeros(len(h)), np.zeros(len(h))
+    for j, axis in enumerate(axes):
+        cells, width = task.group.scaled(j), h[j] * shape.like_gaussian
+        at = axis.cut(cells.ends.mean(axis=0))[0]
+        spans, shares = (
+            axis.widths[at] / width,
+            np.bincount(at, cells.rows, len(axis))[at] / task.group.rows[0],
+        )
+        coarse[j], near[j] = (
+            np.quantile(each, 0.5, weights=cells.rows, method="inverted_cdf")
+            for each in (spans, shares / np.maximum(spans, 1e-300))
+        )
+    if coarse.max() > _COARSEST and task.group.rows[0] * np.minimum(near, 1).prod() < _FEWEST_NEAR:
+        raise InputError(
+            f"The bandwidth {spelled(list(h))} makes each row a needle, and there are too many to store. "
+            "Give a "
+            "wider one, or leave it out to have it chosen."
+        )
 
 
 def _unfolded(group: Tally, shape: Kernel, h: Sequence[float], axes: Sequence[Axis]) -> list[Unfolded]:

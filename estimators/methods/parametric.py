@@ -4,7 +4,7 @@ Unlike maximum likelihood, it is hardly moved by rows that the family cannot exp
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -12,7 +12,10 @@ import numpy as np
 from scipy import optimize, stats
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import distinct_edges, thinned
+from scheffe.estimators.axis import Axis, distinct_edges, thinned
+from scheffe.estimators.counting.gridded import counts_of
+from scheffe.estimators.counting.outlasting import without_outlasting
+from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.methods.task import Draft, Task, only_atoms, with_atoms
 from scheffe.estimators.selection.sample import Sample
@@ -34,6 +37,9 @@ COMMON = (
     "uniform",
 )
 """The families tried when none is named."""
+UNBIASED = "unbiased-normal"
+_KOLMOGOROV = 1.63
+"""A true law's cdf is further than this over √rows from the rows' in 1% of samples."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,14 @@ class _Member:
 
 
 def parametric(task: Task) -> Draft:
+    if task.options.family == UNBIASED:
+        return _unbiased_normal(task)
     names = COMMON if task.options.family is None else [task.options.family]
     if not isinstance(getattr(stats, names[0], None), stats.rv_continuous):
         known = [name for name in dir(stats) if isinstance(getattr(stats, name), stats.rv_continuous)]
-        raise InputError(f'"{names[0]}" is no continuous family of scipy.stats. {suggest(names[0], known)}')
+        raise InputError(
+            f'"{names[0]}" is no continuous family of scipy.stats. {suggest(names[0], [*known, UNBIASED])}'
+        )
     if names[0] == "vonmises":
         raise InputError('"vonmises" repeats along the whole line, so it is no density. Use "vonmises_line".')
     # The search crosses parameters that are not valid, or at which a cdf overflows.
@@ -59,12 +69,43 @@ def parametric(task: Task) -> Draft:
         return _draft(task, [getattr(stats, name) for name in names])
 
 
+def _unbiased_normal(task: Task) -> Draft:
+    """The estimate whose mean at each point is the density, for any normal law (Devroye 1987, Exercise 7.14).
+
+    It is a symmetric beta law with the rows' mean and variance.
+    """
+    (mean, variance), n = task.group.moments[:2, 0, 0].tolist(), task.counts.equal_rows
+    if n < 4 or not variance or task.group.lifetimes is not None or np.isfinite(task.bounds).any():
+        raise InputError(
+            f'"{UNBIASED}" needs 4 rows or more that are not all equal, with no bounds, censoring '
+            "or truncation."
+        )
+    reach = np.sqrt((n - 1) * variance)
+    law = stats.beta(n / 2 - 1, n / 2 - 1, mean - reach, 2 * reach)
+    edges = distinct_edges(
+        mean + min(reach, 9 * variance**0.5) * np.linspace(-1, 1, 257 if task.quick else 2049)
+    )
+    edges = np.union1d(edges, [min(task.counts.least[0], edges[0]), max(task.counts.greatest[0], edges[-1])])
+    (column,), mass = task.columns, law_masses(law, edges)
+    return Draft(
+        Density((Axis.of(edges),), mass / mass.sum(), sloped=True),
+        f"unbiased estimate of a normal density, mean {column.text(mean)}, deviation {variance**0.5:.6g}",
+        {"family": UNBIASED, "loc": column.plain(mean), "scale": variance**0.5},
+    )
+
+
 def _draft(task: Task, families: list[Any]) -> Draft:
-    counts = task.counts
-    if (sample := free_sample(counts, task.quick)) is None:
-        return only_atoms(counts)
     (bounds,), metric = task.bounds, task.options.metric or "hellinger"
-    target = _Target(sample, bounds)
+    group, beyond = without_outlasting(task.group)
+    counts = counts_of(group, task.pool, task.counts.seed) if beyond.any() else task.counts
+    if (sample := free_sample(counts, task.quick)) is None:
+        return only_atoms(task.counts)
+    target, (axis,) = _Target(sample, bounds), counts.grid.axes
+    if beyond.any():
+        target.censor(float(axis.upper[-1]), beyond[1] / (beyond[1] + counts.weights @ ~axis.atom))
+        counts = replace(
+            counts, sums=counts.sums + np.outer(beyond, np.arange(len(axis)) == axis.wide.argmax())
+        )
     origin = bounds[0] if np.isfinite(bounds[0]) else 0.0
     members = [
         member
@@ -99,6 +140,7 @@ def _draft(task: Task, families: list[Any]) -> Draft:
         f"{words}, by least {'L1' if metric == 'l1' else 'Hellinger'} distance",
         {"family": best.family.name, **values},
         tuple(ranking.items())[:6],
+        target.rejection(law, min(sample.rows, counts.effective_rows)),
     )
 
 
@@ -117,6 +159,17 @@ class _Target:
         index = index[(index > 0) & (index < len(edges) - 1)]
         self.edges = np.concatenate([bounds[:1], edges[index], bounds[1:]])
         self.mass = np.diff(passed[index], prepend=0, append=1).clip(0)
+
+    def censor(self, end: float, share: float) -> None:
+        """Add a last bin, for the share of the rows that is only known to be past an end."""
+        self.edges, self.mass = np.insert(self.edges, -1, end), np.append(self.mass * (1 - share), share)
+
+    def rejection(self, law: Any, rows: float) -> tuple[str, ...]:
+        """A note, if Kolmogorov's test rejects a law."""
+        cells = np.diff(law.cdf(self.edges))
+        gap, noise = np.abs(np.cumsum(cells / cells.sum() - self.mass)).max(), _KOLMOGOROV / np.sqrt(rows)
+        note = f"The rows reject the model: its cdf is {gap:.2g} from theirs, and chance gives {noise:.2g}."
+        return (note,) if gap > noise else ()
 
     def nearest(self, family: Any, pinned: float | None, metric: str) -> _Member | None:
         """From shapes of several sizes, each with the location and scale that match the quartiles."""

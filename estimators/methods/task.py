@@ -25,6 +25,7 @@ from scheffe.estimators.selection.sample import Sample, Verdict
 from scheffe.estimators.selection.strata import ONLY_ATOMS, stratified, with_joint_faults
 
 FROM_COUNTS = "Made from stored counts, with each row spread over its cell of the tally."
+_DRAWS, _BIN_ROWS, _MOST_BINS = 20_000, 100, 256
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Draft:
     rows: Floats | None = None
     """The rows in the density's cells, if the method has counted them."""
     shape: ShapeCheck | None = None
+    marginal_bias: float = 0.0
+    """Past the columns of `auto`, the L1 error that each column's own counts show."""
 
 
 Step = Draft | FurtherPass[Draft]
@@ -118,6 +121,8 @@ def start(method: str, group: Tally, pool: Pool, options: Options, seed: int, re
     task = Task(group, pool, counts_of(group, pool, seed), options, rereads)
 
     def with_rows(draft: Draft) -> Step:
+        if len(group.columns) > METHODS["auto"].most_columns:
+            draft = replace(draft, marginal_bias=_marginal_bias(draft.density, group))
         if draft.rows is not None:
             return draft
         return task.count(draft.density.axes, lambda sums: replace(draft, rows=sums[0]))
@@ -128,18 +133,20 @@ def start(method: str, group: Tally, pool: Pool, options: Options, seed: int, re
 def finished(draft: Draft, reference: Fit | Counts) -> Fit:
     """A draft with its error: its distance to `auto`, whose own error is nearly independent of that (Hausman
     1978). Past the three columns of `auto` only histograms remain, and their error is the noise of their
-    counts and the slopes that they miss."""
+    counts and the slopes that they miss, or what their marginals miss."""
     density = draft.density
     if isinstance(reference, Fit):
         error, notes = (
-            min(float(np.hypot(between(density, reference.density), reference.error)), 2.0),
+            min(float(np.hypot(between(density, reference.density), reference.smooth_error)), 2.0),
             reference.notes,
         )
     else:
         noise = np.sqrt(2 * density.mass / (np.pi * reference.effective_rows))
         bias = np.linalg.norm(tilts(density.mass, density.axes), axis=0) / 3
         counted = reference.weights / reference.weights.sum()
-        error, notes = with_joint_faults(float(np.hypot(noise, bias).sum()), counted, reference)
+        error = max(np.hypot(noise, bias).sum(), np.hypot(noise.sum(), draft.marginal_bias))
+        error, notes = with_joint_faults(float(error), counted, reference)
+        notes += reference.design_effect.note(reference.equal_rows)
     assert draft.rows is not None
     return Fit(
         density,
@@ -151,7 +158,26 @@ def finished(draft: Draft, reference: Fit | Counts) -> Fit:
         tuple(dict.fromkeys((*notes, *draft.notes))),
         kernel_sums=draft.kernel_sums,
         shape=draft.shape,
+        tails=reference.tails if isinstance(reference, Fit) else (),
     )
+
+
+def _marginal_bias(density: Density, group: Tally) -> float:
+    """The L1 error that each column's own counts show in a density, if the columns were independent."""
+    rng, ratios = np.random.default_rng(0), np.ones(_DRAWS)
+    bins = int(np.clip(group.equal_rows[0] / _BIN_ROWS, 2, _MOST_BINS))
+    for j in range(len(density.axes)):
+        cells = group.scaled(j)
+        passed = np.cumsum(cells.weights) / cells.weights.sum()
+        last = np.unique(np.searchsorted(passed, np.arange(1, bins) / bins))
+        last = last[last < len(cells) - 1]
+        edges = (cells.greatest[last] + cells.least[last + 1]) / 2
+        due, seen = (
+            np.diff(each, prepend=0, append=1)
+            for each in (density.marginal([j]).cdf(edges[:, None]), passed[last])
+        )
+        ratios *= rng.choice(due / np.maximum(seen, 1e-300), _DRAWS, p=seen.clip(0))
+    return float(2 * np.maximum(1 - ratios, 0).mean())
 
 
 def shared_out(sums: Floats, source: Sequence[Axis], axes: Sequence[Axis]) -> Floats:
@@ -189,4 +215,4 @@ def only_atoms(counts: Counts) -> Draft:
 
 def unrounded(density: Density) -> Density:
     """The density as one that answers everything from its smooth masses."""
-    return replace(density, axes=tuple(replace(axis, integer=False) for axis in density.axes), recorded=None)
+    return replace(density, axes=tuple(replace(axis, integer=False) for axis in density.axes))

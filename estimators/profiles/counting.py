@@ -1,42 +1,58 @@
 """The one pass over a whole table, as a reduction."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Generic, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.chunk import Chunk, Fault, Text, Texts
 from scheffe.estimators.column import Column
+from scheffe.estimators.counting.merging import sorted_by_label
 from scheffe.estimators.counting.passes import Tallying
-from scheffe.estimators.counting.reduction import Accumulator, Reduction, Summary, Together
+from scheffe.estimators.counting.reduction import Accumulator, Mapped, Reduction, Summary, Together
 from scheffe.estimators.counting.rows import RowFilter
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.dependence.order import Order, Ordering, with_order
+from scheffe.estimators.exact import Exact
 from scheffe.estimators.labels import MOST_GROUPS
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.category_counting import Categorising, hashes_of
 from scheffe.estimators.profiles.presence import Presence
 from scheffe.estimators.profiles.ranks import SAMPLE_ROWS, Sample
-from scheffe.estimators.profiles.table import CONSTANT, most_table_groups, table_width
+from scheffe.estimators.profiles.table import CONSTANT, most_table_groups, presence, table_width
 
 _SEEDING_ROWS = 64
 
 
-@dataclass(frozen=True)
-class OfColumn(Generic[Summary]):
+def of_column(j: int, reduction: Reduction[Chunk, Summary]) -> Mapped[Chunk, Summary]:
     """A reduction of one column, run on one of the columns of a wider chunk."""
+    return Mapped(partial(_column, j), reduction)
 
-    column: int
-    reduction: Reduction[Chunk, Summary]
 
-    def start(self) -> Accumulator[Chunk, Summary]:
-        add, finish = self.reduction.start()
-        return Accumulator(lambda chunk: add(replace(chunk, columns=(chunk.columns[self.column],))), finish)
+def _column(j: int, chunk: Chunk) -> Chunk:
+    return replace(chunk, columns=(chunk.columns[j],))
 
-    def merge(self, first: Summary, second: Summary) -> Summary:
-        return self.reduction.merge(first, second)
+
+def of_text(j: int, bins: int, reduction: Reduction[Chunk, Summary]) -> Mapped[Chunk, Summary]:
+    """The same for a column of text, each of whose labels stands for a whole number below `bins`."""
+    return Mapped(partial(_text, j, bins), reduction)
+
+
+def _text(j: int, bins: int, chunk: Chunk) -> Chunk:
+    return replace(chunk, columns=(Exact(_in_order(chunk.texts[j], np.arange(len(chunk))) // 2**32 % bins),))
+
+
+def _values(numbers: Sequence[int], texts: Sequence[int], chunk: Chunk, index: Ints) -> Floats:
+    """Some rows in some columns, all as numbers."""
+    values = [
+        *(chunk.columns[j].values[index] for j in numbers),
+        *(_in_order(chunk.texts[j], index) for j in texts),
+    ]
+    return np.array(values).reshape(len(values), len(index))
 
 
 @dataclass(frozen=True)
@@ -52,13 +68,15 @@ class Sampling:
 
         def add(chunk: Chunk) -> None:
             # A chunk's draws follow from its own first rows, so they are the same on any number of workers.
-            first = self._values(chunk, np.arange(min(len(chunk), _SEEDING_ROWS)))
+            first = _values(self.numbers, self.texts, chunk, np.arange(min(len(chunk), _SEEDING_ROWS)))
             priorities = np.random.default_rng([self.seed, zlib.crc32(first.tobytes())]).random(len(chunk))
             weights = np.ones(len(chunk)) if chunk.weights is None else chunk.weights
             bar = parts[0].priorities[-1] if len(parts[0].priorities) == SAMPLE_ROWS else 1.0
             index = np.flatnonzero((priorities < bar) & (weights > 0) & np.isfinite(weights))
             index = index[np.argsort(priorities[index])[:SAMPLE_ROWS]]
-            parts.append(Sample(priorities[index], self._values(chunk, index), weights[index]))
+            parts.append(
+                Sample(priorities[index], _values(self.numbers, self.texts, chunk, index), weights[index])
+            )
             if sum(len(each.weights) for each in parts[1:]) >= SAMPLE_ROWS // 2:
                 parts[:] = [Sample.pooled(parts)]
 
@@ -66,11 +84,6 @@ class Sampling:
 
     def merge(self, first: Sample, second: Sample) -> Sample:
         return Sample.pooled([first, second])
-
-    def _values(self, chunk: Chunk, index: Ints) -> Floats:
-        numbers = [chunk.columns[j].values[index] for j in self.numbers]
-        values = [*numbers, *(_in_order(chunk.texts[j], index) for j in self.texts)]
-        return np.array(values).reshape(len(values), len(index))
 
 
 def _in_order(texts: Texts, index: Ints) -> Floats:
@@ -122,6 +135,14 @@ class Profiling:
     columns: int
     """How many the whole table has."""
     seed: int
+    grouped: bool
+    ordered: bool
+    """Whether to measure the dependence that the rows' order shows."""
+
+    @cached_property
+    def _ordering(self) -> Ordering:
+        values = partial(_values, range(1, len(self.numbers) + 1), range(len(self.texts)))
+        return Ordering(self.columns, self.grouped, values)
 
     @cached_property
     def reduction(self) -> Together[Chunk]:
@@ -134,18 +155,31 @@ class Profiling:
             # One value needs no more than the least table.
             return replace(tallying(replace(CONSTANT, name=name)), width=MOST_GROUPS)
 
-        numbers = [OfColumn(j, tallying(column)) for j, column in enumerate(self.numbers, 1)]
+        numbers = [of_column(j, tallying(column)) for j, column in enumerate(self.numbers, 1)]
         texts = [Categorising(j, constant(name), len(self.texts)) for j, name in enumerate(self.texts)]
         sampling = Sampling(
             tuple(j for j, column in enumerate(self.numbers, 1) if column.name in self.paired),
             tuple(j for j, name in enumerate(self.texts) if name in self.paired),
             self.seed,
         )
-        return Together[Chunk]([Presence(constant("")), *numbers, *texts, sampling, Faults()])
+        ordering = [self._ordering] if self.ordered else []
+        return Together[Chunk]([Presence(constant("")), *numbers, *texts, sampling, Faults(), *ordering])
 
     def counts(self, summary: list[Any]) -> TableCounts:
         """The reduction's summary, by name."""
-        whole, *columns, sample, faults = summary
+        whole, *columns, sample, faults = summary[:-1] if self.ordered else summary
+        if self.ordered:
+            whole = sorted_by_label(whole)
+            order = self._ordering.measured(summary[-1], whole.places.__getitem__, len(whole.labels))
+            columns = [_with_order(each, order, j, whole) for j, each in enumerate(columns)]
         names = (*(column.name for column in self.numbers), *self.texts)
         sampled = [name for name in names if name in self.paired]
         return TableCounts(whole, dict(zip(names, columns, strict=True)), sample, sampled, faults)
+
+
+def _with_order(column: Tally | CategoryTally, order: Order, j: int, whole: Tally) -> Tally | CategoryTally:
+    tally = presence(column)
+    own = with_order(
+        tally, order.of_groups([whole.places[label] for label in tally.labels]), [j], tally is not column
+    )
+    return replace(column, present=own) if isinstance(column, CategoryTally) else own

@@ -76,7 +76,7 @@ def _absent(whole: Tally, name: str, missing: bool) -> Tally:
     skipped[:, 0] = (whole.rows + whole.skipped.sum(axis=1)) * missing
     (cells,) = whole.marginals
     nothing = cells.where(np.zeros(len(cells), dtype=bool))
-    return replace(whole, columns=(Column(name),), skipped=skipped, marginals=(nothing,))
+    return replace(whole, columns=(Column(name),), skipped=skipped, marginals=(nothing,), dependence=None)
 
 
 def _merged_column(name: str, parts: Sequence[Tally | CategoryTally], width: int, texts: int) -> ColumnTally:

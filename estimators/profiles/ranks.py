@@ -7,7 +7,7 @@ hashes.
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +74,11 @@ class RankTables:
     @classmethod
     def none(cls) -> "RankTables":
         return cls((), np.empty((0, PARTS, 0, PARTS)), np.empty((0, 0)), np.empty((0, 0)))
+
+    def dependent(self, effects: Floats, sampled: float) -> "RankTables":
+        """For columns with these design effects, of whose rows that share was sampled. The product of two
+        columns' scores depends on other rows no more than the less dependent one does."""
+        return replace(self, squares=self.squares * (1 + (np.minimum.outer(effects, effects) - 1) * sampled))
 
     def of_columns(self, names: Sequence[str]) -> "RankTables":
         """The tables of some columns, in the order given. Those of any that it lacks are zeros."""

@@ -13,15 +13,17 @@ from scheffe.estimators.counting.ties import Ties
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit, Ranking
 from scheffe.estimators.selection import batch_loops
-from scheffe.estimators.selection.calibration import calibrate
 from scheffe.estimators.selection.diffusion import kernel_name
 from scheffe.estimators.selection.lumps import HEAVY
 from scheffe.estimators.selection.strata import END_ROWS, ONLY_ATOMS, counting_error
 from scheffe.estimators.selection.verdict import blend_name
 
 
-def fit_batch(ties: Ties, bounds: Floats, seed: int) -> list[Fit]:
-    """The estimate of each of some groups, which all have rows. `bounds` has shape (2, groups)."""
+def fit_batch(ties: Ties, bounds: Floats, effects: Floats, seed: int) -> tuple[list[Fit], list[Floats]]:
+    """The smooth estimate of each of some groups, which all have rows, and the sums in its cells.
+
+    `bounds` has shape (2, groups), and `effects` has the design effect that each is selected by.
+    """
     cells, atom = ties.cells, ties.atom & ties.point
     weights = cells.weights
     totals = cells.by_group(np.add, weights, 0.0)
@@ -30,7 +32,9 @@ def fit_batch(ties: Ties, bounds: Floats, seed: int) -> list[Fit]:
         rows = np.maximum(
             totals**2 / np.maximum(cells.by_group(np.add, cells.sums[2], 0.0), np.finfo(float).tiny), 1
         )
-    starts, (lower, upper, mass, noise), found = _smoothed(ties.where(~atom), _limits(ties, bounds), seed)
+    starts, (lower, upper, mass, noise), found = _smoothed(
+        ties.where(~atom), _limits(ties, bounds), effects, seed
+    )
     points = cells.where(ties.point)
     onto, edges, places = batch_loops.cut_at_points(starts, lower, upper, points.starts, points.least)
     grid = Cells(onto, edges, np.empty((0, edges.shape[1])))
@@ -60,18 +64,15 @@ def fit_batch(ties: Ties, bounds: Floats, seed: int) -> list[Fit]:
     )
     errors = free * found[:, 0] + counting_error(free, rows) + END_ROWS / rows
     errors += grid.by_group(np.add, counting_error(counted * is_atom, each_rows), 0.0)
-    calibrated, changed = calibrate(onto, smooth, counted, is_atom, rows)
-    rounded = cells.by_group(np.logical_or, ties.point & ~ties.atom, False)
     counts, fits = sums[0].astype(np.int64), []
     for g, (first, past) in enumerate(pairwise(onto.tolist())):
         own = slice(first, past)
         axis = Axis(edges[0, own], edges[1, own], is_atom[own], bool(ties.integer[g]))
-        recorded = counted[own] if rounded[g] else calibrated[own] if changed[g] else None
-        density = Density((axis,), smooth[own], recorded, True, bool(changed[g] and not rounded[g]))
+        density = Density((axis,), smooth[own], None, True)
         chosen, ranking = _named(*found[g, 1:].tolist()) if free[g] else (ONLY_ATOMS, ())
         error = min(float(errors[g]), 2.0)
-        fits.append(Fit(density, counts[own], chosen, error, ranking, noise=noise[own], counted_mean=True))
-    return fits
+        fits.append(Fit(density, counts[own], chosen, error, ranking, noise=noise[own]))
+    return fits, np.split(sums, onto[1:-1], axis=1)
 
 
 def _least_values(grid: Cells) -> Floats:
@@ -93,12 +94,13 @@ def _limits(ties: Ties, bounds: Floats) -> Floats:
     )
 
 
-def _smoothed(free: Ties, limits: Floats, seed: int) -> tuple[Ints, Floats, Floats]:
+def _smoothed(free: Ties, limits: Floats, effects: Floats, seed: int) -> tuple[Ints, Floats, Floats]:
     """The smooth part of each group, from its cells that are not atoms, as `smooth_groups` gives it."""
     cells, integer = free.cells, np.repeat(free.integer, free.cells.sizes)
     reach = np.where(integer & ~free.tied, cells.ends + np.array([[-0.5], [0.5]]), free.reach)
     weights = cells.weights
-    table = np.vstack([cells.ends, reach, cells.rows, weights, _lumps(free, weights)])
+    lumps = np.maximum(np.round(_lumps(free, weights) / np.repeat(effects, cells.sizes)), 1)
+    table = np.vstack([cells.ends, reach, cells.rows, weights, lumps])
     # Each group's draws are fixed by its own cells, so its estimate does not depend on the batch.
     marks = (np.frexp(cells.least)[0] * 2**31).astype(np.int64) ^ cells.rows.astype(np.int64)
     seeds = (cells.by_group(np.add, marks, 0) + seed) % 2**32

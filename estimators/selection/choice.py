@@ -9,12 +9,13 @@ from scheffe.estimators.selection.copulas import enter_copulas, raked
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.diffusion import enter_diffusions
 from scheffe.estimators.selection.histograms import enter_histograms
+from scheffe.estimators.selection.joint_mixtures import enter_joint_mixtures
 from scheffe.estimators.selection.logspline import enter_logsplines
 from scheffe.estimators.selection.mixtures import enter_mixtures
 from scheffe.estimators.selection.partition import enter_partition
 from scheffe.estimators.selection.polygon import enter_polygon
 from scheffe.estimators.selection.sample import Sample, Verdict
-from scheffe.estimators.selection.verdict import decide
+from scheffe.estimators.selection.verdict import decide, finalists
 
 FAMILIES: tuple[Callable[[CrossValidation, bool], None], ...] = (
     enter_histograms,
@@ -24,6 +25,7 @@ FAMILIES: tuple[Callable[[CrossValidation, bool], None], ...] = (
     enter_mixtures,
     enter_polygon,
     enter_copulas,
+    enter_joint_mixtures,
 )
 """Each enters its candidates in a cross-validation, and fewer of them if told to be quick."""
 
@@ -44,4 +46,6 @@ def choose(sample: Sample, quick: bool, columns: Sequence[Verdict] = ()) -> Verd
     if not alone:
         return verdict
     error = float(np.linalg.norm([verdict.error, *(each.error for each in alone)]))
-    return replace(verdict, mass=raked(verdict.mass, validation.marginals), error=error)
+    whole = min(2 * sum(weight for each, weight in finalists(validation).items() if each.own_marginals), 1)
+    mass = whole * verdict.mass + (1 - whole) * raked(verdict.mass, validation.marginals)
+    return replace(verdict, mass=mass, error=error)

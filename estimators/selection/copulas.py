@@ -24,9 +24,11 @@ _TINY = 1e-300
 """Guards against division by zero."""
 
 
-def raked(mass: Floats, marginals: Sequence[Floats], rounds: int = _RAKING_ROUNDS) -> Floats:
+def raked(
+    mass: Floats, marginals: Sequence[Floats], rounds: int = _RAKING_ROUNDS, spare: float = _INDEPENDENT_SHARE
+) -> Floats:
     """The masses, scaled along each axis in turn to have the given marginals (Deming and Stephan 1940)."""
-    mass = mass + _INDEPENDENT_SHARE * reduce(np.multiply.outer, marginals)
+    mass = mass + spare * reduce(np.multiply.outer, marginals)
     for _ in range(rounds):
         for j, wanted in enumerate(marginals):
             mass *= along(wanted / np.maximum(margin(mass, j), _TINY), j, mass.ndim)

@@ -27,6 +27,8 @@ LEVEL_OCTAVES = 0.75
 """Each level divides the share that a kernel spans by 2 to this power."""
 LEAST_ROWS = 8
 """The first sweep of levels stops before a kernel spans fewer rows than this."""
+_FEWEST_ROWS, _ADAPTIVE_ROWS = 6, 60
+"""In one column no kernel spans fewer rows than the first, and none is fully adaptive under the second."""
 LEAST_CELLS = 0.5
 """It also stops before a kernel spans fewer cells than this."""
 _FEW_KINDS = ((0.0, 4), (0.5, 2), (1.0, 4))
@@ -123,11 +125,14 @@ def enter_diffusions(validation: CrossValidation, quick: bool = False) -> None:
     sample, d = validation.sample, validation.sample.dimension
     finest = max(LEAST_ROWS / sample.rows, LEAST_CELLS / max(sample.mass.shape))
     count = max(int(np.log2(WIDEST_SHARE / finest) / LEVEL_OCTAVES) + 1, 1)
+    # A kernel over two or three rows makes a needle of any that are close.
+    last = min(count, int(np.floor(np.log2(WIDEST_SHARE * sample.rows / _FEWEST_ROWS) / LEVEL_OCTAVES)))
+    last = max(last, -1) if d == 1 else count
     tried: dict[Candidate, Smoothing] = {}
 
     def enter(smoothings: Iterable[Smoothing]) -> None:
         for smoothing in smoothings:
-            if smoothing not in tried.values() and all(-1 <= level <= count for level in smoothing.levels):
+            if smoothing not in tried.values() and all(-1 <= level <= last for level in smoothing.levels):
                 tried[candidate := smoothing.candidate()] = smoothing
                 validation.enter(candidate)
 
@@ -141,7 +146,9 @@ def enter_diffusions(validation: CrossValidation, quick: bool = False) -> None:
 
     plain, *others = frames(sample, () if quick else validation.marginals)
     kinds = list(product(_ADAPTIVITY, (2, 4))) if d == 1 and not quick else _FEW_KINDS
-    enter(Smoothing(plain, (level,) * d, *kind) for level in range(0, count, 2) for kind in kinds)
+    kinds = [kind for kind in kinds if kind[0] < 1 or sample.rows >= _ADAPTIVE_ROWS]
+    levels = range(0, count, 2) if last >= 0 else [last]
+    enter(Smoothing(plain, (level,) * d, *kind) for level in levels for kind in kinds)
     for leader in leaders()[: 1 if quick else _REFINED]:
         enter(moved(leader, -1, 1))
     if d == 1:

@@ -11,8 +11,8 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.partition import partition
-from scheffe.estimators.selection.sample import Candidate, Sample
-from scheffe.estimators.selection.scales import Scale, scales
+from scheffe.estimators.selection.sample import LENIENCE, LENIENT_ROWS, Candidate, Sample
+from scheffe.estimators.selection.scales import Scale, end_offsets, scales
 from scheffe.estimators.words import counted
 
 _MOST_TERMS = 40
@@ -91,9 +91,10 @@ def _basis(sample: Sample, scale: Scale, jumps: Ints) -> _Terms:
     kink and a step at each of the edges in `jumps`.
     """
     (x,), u = sample.edges, scale.edges[:-1] + np.diff(scale.edges) / 2
-    centres = (x[:-1] - x[0] + sample.widths[0] / 2) / np.ptp(x)
-    to_end = (x[-1] - x[1:] + sample.widths[0] / 2) / np.ptp(x)
-    trends = np.array([u, u * u, u * u * u, centres, np.log(centres + _TINY), np.log(to_end + _TINY)])
+    before, after = end_offsets(sample)
+    centres, half = (x[:-1] - x[0] + sample.widths[0] / 2) / np.ptp(x), sample.widths[0] / 2
+    logs = np.log(np.array([x[:-1] - x[0] + half + before, x[-1] - x[1:] + half + after]) / np.ptp(x) + _TINY)
+    trends = np.array([u, u * u, u * u * u, centres, *logs])
     smooth = scale.edges[scale.coarse(_KNOTS)[1:-1]]
     sharp = scale.edges[jumps]
     knots = np.concatenate([smooth, smooth, sharp, sharp])
@@ -162,7 +163,7 @@ class _Search:
                 ),
             )
         )
-        self.overall = self.best = -np.inf, np.empty(0, dtype=np.int64), np.empty(0)
+        self.richer = self.overall = self.best = -np.inf, np.empty(0, dtype=np.int64), np.empty(0)
 
     def restart(self, powers: int) -> None:
         """Begin a new search from the first few powers of u. The best model so far stays in `overall`."""
@@ -179,6 +180,9 @@ class _Search:
         sharp = np.any(self.penalties[chosen] > self.penalties[0])
         surcharge = _FIRST_SHARP_COST * self.penalties[0] if sharp else 0.0
         self.score = likelihood - self.penalties[chosen].sum() - surcharge
+        lenient = likelihood - (likelihood - self.score) * (1 if sharp else LENIENCE)
+        if lenient > self.richer[0] + _LEAST_GAIN:
+            self.richer = lenient, self.chosen, self.weights
         if self.score > self.best[0] + _LEAST_GAIN:
             self.best = self.score, self.chosen, self.weights
             self.overall = max(self.overall, self.best, key=lambda each: each[0])
@@ -219,9 +223,8 @@ class _Search:
             self._settle(np.delete(self.chosen, drop), np.delete(shifted, drop))
         self._settle(*self.best[1:])
 
-    def candidate(self) -> Candidate:
-        """The best model found, as an estimator that keeps its terms and refits their weights."""
-        _, chosen, start = self.overall
+    def candidate(self, chosen: Ints, start: Floats) -> Candidate:
+        """A model, as an estimator that keeps its terms and refits their weights."""
         coarse, fine = (
             self.design[chosen],
             self.terms.values(chosen, self.terms.trends[0], self.terms.trends),
@@ -257,7 +260,8 @@ class _Search:
 
 
 def enter_logsplines(validation: CrossValidation, quick: bool = False) -> None:
-    """Enter the best logspline on each scale, for one column that is not periodic, unless quick."""
+    """Enter the best logspline and a richer one on each scale, for one column that is not periodic, unless
+    quick."""
     sample = validation.sample
     if sample.dimension > 1 or sample.periodic or quick:
         return
@@ -273,4 +277,6 @@ def enter_logsplines(validation: CrossValidation, quick: bool = False) -> None:
                 search.grow(smooth)
                 search.prune()
         if len(search.overall[1]) or scale.name:
-            validation.enter(search.candidate())
+            validation.enter(search.candidate(*search.overall[1:]))
+        if sample.rows >= LENIENT_ROWS and len(search.richer[1]) > len(search.overall[1]):
+            validation.enter(search.candidate(*search.richer[1:]))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.selection.cross_validation import CrossValidation
-from scheffe.estimators.selection.sample import Candidate, Sample
+from scheffe.estimators.selection.sample import LENIENCE, LENIENT_ROWS, Candidate, Sample
 from scheffe.estimators.selection.scales import Scale, scales
 
 _MOST_COMPONENTS = 10
@@ -17,6 +17,8 @@ _LEAST_CELLS = 16
 """No mixture is tried on fewer cells."""
 _PENALTY = 1.5
 """BIC's penalty for a component's three parameters, in units of log(rows)."""
+_NARROW_COST, _USUAL_SIGMA = 2.5, 0.3
+"""A component with less than this σ pays so much log-likelihood for each factor of e."""
 _FAILURES = 2
 """The search stops after this many components in a row that do not improve BIC."""
 _MOST_KOLMOGOROV = 3
@@ -151,8 +153,13 @@ def _grown(parameters: Floats, edges: Floats, mass: Floats, fitted: Floats, rows
     )
 
 
-def mixture(sample: Sample, scale: Scale, quick: bool) -> Candidate | None:
-    """The mixture with the best BIC, of those reached by adding one component at a time.
+def _narrowness(parameters: Floats) -> float:
+    """What narrow components cost. There are many places to put one, and a few rows are close by chance."""
+    return float(_NARROW_COST * np.maximum(np.log(_USUAL_SIGMA) - parameters[:, 2], 0).sum())
+
+
+def mixtures(sample: Sample, scale: Scale, quick: bool) -> list[Candidate]:
+    """The mixture with the best BIC, of those reached by adding one component at a time; and any richer one.
 
     When quick, it is one normal law, and none if that is plainly wrong.
     """
@@ -160,17 +167,25 @@ def mixture(sample: Sample, scale: Scale, quick: bool) -> Candidate | None:
     index = scale.coarse(_CELLS)
     edges, mass, rows = scale.edges[index], np.add.reduceat(sample.mass, index[:-1]), sample.rows
     parameters = np.array([[0, 0, np.log(_FIRST_SIGMA)]])
-    best, failures = (-np.inf, parameters), 0
+    best, richer, failures = (-np.inf, parameters), (-np.inf, parameters), 0
     while len(parameters) <= _MOST_COMPONENTS and failures < _FAILURES:
         parameters, fitted, likelihood = _scoring(parameters, edges, mass, rows, steps)
+        likelihood -= _narrowness(parameters)
         score = likelihood - _PENALTY * np.log(rows) * len(parameters)
         best, failures = ((score, parameters), 0) if score > best[0] else (best, failures + 1)
+        if (lenient := likelihood - LENIENCE * (likelihood - score)) > richer[0]:
+            richer = lenient, parameters
         if quick:
             if np.abs(np.cumsum(fitted - mass)).max() > _MOST_KOLMOGOROV / np.sqrt(rows):
-                return None
+                return []
             break
         parameters = _grown(parameters, edges, mass, fitted, rows)
-    start = best[1]
+    starts = {len(each): each for _, each in (best, richer)[: 1 + (rows >= LENIENT_ROWS)]}.values()
+    return [_candidate(start, scale, index, steps) for start in starts]
+
+
+def _candidate(start: Floats, scale: Scale, index: Ints, steps: int) -> Candidate:
+    edges = scale.edges[index]
 
     def fit(stack: Floats, rows: float) -> Floats:
         each = [
@@ -182,7 +197,7 @@ def mixture(sample: Sample, scale: Scale, quick: bool) -> Candidate | None:
     name = "normal law" if len(start) == 1 else f"mixture of {len(start)} normal laws"
     if scale.name:
         name += f" on a {scale.name} scale"
-    return Candidate("mixture", name, fit, 3 * len(start) - 1)
+    return Candidate("mixture", name, fit, 3 * len(start) - 1 + round(_narrowness(start) / 2))
 
 
 def enter_mixtures(validation: CrossValidation, quick: bool = False) -> None:
@@ -195,5 +210,5 @@ def enter_mixtures(validation: CrossValidation, quick: bool = False) -> None:
         and sample.mass.size >= _LEAST_CELLS
     ):
         for scale in scales(sample):
-            if (candidate := mixture(sample, scale, quick)) is not None:
+            for candidate in mixtures(sample, scale, quick):
                 validation.enter(candidate)

@@ -10,6 +10,10 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.fit import Parameters, Ranking
 from scheffe.estimators.masses import margin, summed_to
 
+LENIENCE, LENIENT_ROWS = 0.45, 100
+"""BIC leaves out what a small sample only hints at, so the best model under this share of its penalty is a
+candidate too, from so many rows up."""
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -64,6 +68,8 @@ class Candidate:
     """How many numbers it fits, if it is a model and not a smoother."""
     angular: bool = False
     """Whether its fits have steps or corners. It then enters a blend only as the best candidate."""
+    own_marginals: bool = False
+    """Whether it models several columns so wholly that their own estimates would only leave streaks in it."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,15 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.selection.sample import Sample
 
-_END_OFFSET = 0.25
-"""A logarithm from an end has its origin this share of the end cell's width outside it."""
+_END_OFFSET, _POLE_ROWS = 0.25, 6
+"""A logarithm from an end has its origin outside it, by this share of the end cell's width and by half the
+span of its first so many rows. Fewer cannot show a pole."""
 _LOG_RATIO = 1.5
 """Positive values get a log scale if their 90th percentile is over this many times their 10th."""
 _HEAVY_TAIL = 2.2
 """A tail is heavy if its last percentile is this many interquartile ranges out. A normal's is at 1.7."""
+_HEAVY_ROWS = 25
+"""Fewer rows cannot show two heavy tails."""
 _SHARP_PEAK = 100
 """A peak is sharp if the interquartile range is over this many times the span of the densest 2%."""
 _KNEE_DIVISOR = 10
@@ -45,6 +48,12 @@ class Scale:
         return np.union1d(np.searchsorted(along, np.linspace(0, 2, count)[:-1]), len(along) - 1)
 
 
+def end_offsets(sample: Sample) -> Floats:
+    """How far outside each end of one column a pole is put."""
+    share = min(_POLE_ROWS / sample.rows, 0.5)
+    return np.asarray(np.abs(sample.quantile(0, [share, 1 - share]) - sample.edges[0][[0, -1]]) / 2)
+
+
 def scales(sample: Sample) -> Iterator[Scale]:
     """The transforms of one column that are worth fitting a model on.
 
@@ -57,15 +66,16 @@ def scales(sample: Sample) -> Iterator[Scale]:
     )
     found = {"": x - median}
     # A log scale starts a little outside the end, since the end itself would be at infinity.
-    above, below = x - x[0] + widths[0] * _END_OFFSET, x[-1] - x + widths[-1] * _END_OFFSET
+    before, after = end_offsets(sample) + widths[[0, -1]] * _END_OFFSET
+    above, below = x - x[0] + before, x[-1] - x + after
     if x[0] > 0 and high > _LOG_RATIO * low:
         found["log"] = np.log(x / median)
     down, up = median - far_low, far_high - median
-    if min(down, up) > _HEAVY_TAIL * (third - first):
+    if min(down, up) > _HEAVY_TAIL * (third - first) and sample.rows >= _HEAVY_ROWS:
         levels = sample.quantile(0, np.linspace(0, 1, 101))
         densest = int(np.argmin(levels[2:] - levels[:-2]))
         knee = levels[densest + 2] - levels[densest]
-        if knee < (third - first) / _SHARP_PEAK:
+        if knee < (third - first) / _SHARP_PEAK and sample.rows >= 50 * _POLE_ROWS:
             found["symmetric log"] = np.arcsinh(
                 (x - levels[densest + 1]) / max(knee / _KNEE_DIVISOR, _LEAST_KNEE * np.ptp(x))
             )

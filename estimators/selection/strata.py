@@ -7,9 +7,10 @@ from itertools import product
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import Axis, thinned, three_turns
+from scheffe.estimators.axis import Axis, along, thinned, three_turns
 from scheffe.estimators.counting.grid import Counts, fold_generator, lumps_of, split_into_folds
 from scheffe.estimators.counting.joint import blur
+from scheffe.estimators.counting.lattices import heaps
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.masses import margin, regrid
@@ -59,15 +60,18 @@ class Stratum:
         counts = self.counts
         rows, weights = self.own(counts.rows), self.own(counts.weights)
         lumps = lumps_of(rows, weights, None if counts.squares is None else self.own(counts.squares))
-        fewer = independent_lumps(counts.grid, self.free, rows, lumps)
+        heaped = [list(heaps(counts.grid.axes[j], margin(rows, k))) for k, j in enumerate(self.free)]
+        plain = 1 - np.sum([share for _, share in heaped[0]], axis=0) if heaped[0] else None
+        fewer, effect = independent_lumps(counts.grid, self.free, rows, lumps, plain), counts.design_effect
+        fewer = np.minimum(fewer, np.maximum(np.round(lumps / effect.selection), 1)).astype(np.int64)
         folds = split_into_folds(weights, fewer, fold_generator(rows, counts.seed))
         shares = weights[fewer > 0] / weights.sum()
-        effective = 1 / (shares**2 / fewer[fewer > 0]).sum()
+        effective = min(1 / (shares**2 / fewer[fewer > 0]).sum(), max(lumps.sum() / effect.selection, 1))
         folds, all_edges = folds / weights.sum(), []
         for k, j in enumerate(self.free):
             own = margin(weights, k) / weights.sum()
             edges = thinned(self._support(j, own, effective), most)
-            folds = self._unrounded(folds, k, j, own, edges)
+            folds = self._unrounded(folds, k, j, own, edges, heaped[k])
             all_edges.append(edges)
         periodic = frozenset(k for k, j in enumerate(self.free) if counts.grid.axes[j].periodic)
         return Sample(tuple(all_edges), folds / folds.sum(), effective, periodic, tuple(self.free))
@@ -101,21 +105,30 @@ class Stratum:
         first = 0 if counts.grid.anchored else int(np.clip(first, 0, len(edges) - 2))
         return edges[first : max(last, first + 1) + 1]
 
-    def _unrounded(self, folds: Floats, k: int, j: int, mass: Floats, edges: Floats) -> Floats:
+    def _unrounded(
+        self, folds: Floats, k: int, j: int, mass: Floats, edges: Floats, heaped: list[tuple[float, Floats]]
+    ) -> Floats:
         """Spread each rounded value over the interval that it came from, and wear down the steps."""
         axis, rounding = self.counts.grid.axes[j], self.counts.grid.rounding[j]
 
-        def spread(stack: Floats, k: int) -> Floats:
+        def spread(stack: Floats, k: int, step: float = 0.0) -> Floats:
             moved = np.ascontiguousarray(np.moveaxis(stack, k + 1, 0))
             onto = three_turns(edges) if axis.periodic else edges
             out = np.zeros((len(onto) - 1, *moved.shape[1:]))
             flat = moved.reshape(len(moved), -1), out.reshape(len(out), -1)
-            loops.spread(flat[0], rounding.lower, rounding.upper, onto, flat[1])
+            lower, upper = (
+                np.minimum(rounding.lower, axis.centres - step / 2),
+                np.maximum(rounding.upper, axis.centres + step / 2),
+            )
+            loops.spread(flat[0], lower, upper, onto, flat[1])
             return np.asarray(
                 np.moveaxis(out.reshape(-1, len(edges) - 1, *out.shape[1:]).sum(axis=0), 0, k + 1)
             )
 
-        folds = spread(folds, k)
+        parts = [(step, folds * along(share, k + 1, folds.ndim)) for step, share in heaped]
+        folds = sum(
+            (spread(part, k, step) for step, part in parts), spread(folds - sum(part for _, part in parts), k)
+        )
         if not axis.rounded:
             return folds
         total, stepped = spread(np.array([mass, mass * (rounding.upper - rounding.lower) * ~axis.wide]), 0)
@@ -152,7 +165,7 @@ def stratified(
     sloped: bool = True,
 ) -> Fit:
     """Keep the atoms as counted, and estimate each stratum of the other rows on its own."""
-    axes, rows = counts.grid.axes, counts.effective_rows
+    axes, rows = counts.grid.axes, counts.equal_rows
     counted = counts.weights / counts.weights.sum()
     smooth = np.zeros_like(counted)
     on_atoms = np.ix_(*(axis.atom for axis in axes))
@@ -176,7 +189,7 @@ def stratified(
             largest, main = share, verdict
     error += float(counting_error(np.array(shares), rows).sum())
     error, notes = with_joint_faults(error, smooth, counts)
-    density = Density(axes, smooth, counted if any(axis.rounded for axis in axes) else None, sloped)
+    density = Density(axes, smooth, None, sloped)
     return Fit(
         density, counts.rows, main.name, min(float(error), 2.0), main.ranking, main.parameters, notes, noise
     )

@@ -14,20 +14,27 @@ MERIT_SCALE = 5.0
 """A finalist this far behind in log-likelihood has 4/9 of the leader's weight."""
 LEAST_WEIGHT = 0.1
 """A finalist with less than this share of the leader's weight is left out of the blend."""
+PER_FAMILY, MOST_FINALISTS = 3, 9
 MOST_GUARD = 0.35
 """The greatest share of the blend that is moved to a smoother, in case the models are wrong."""
 SMOOTHER_PENALTY = 5
 """A smoother is the best of dozens of its kind, and is penalised as a model of this many parameters."""
-PEAK_PENALTY = 4
+PEAK_PENALTY = 1.5
 """Doubling the number of peaks is penalised as much as this many parameters."""
+ANGULAR_PENALTY = 3
+"""Steps and corners are a strong claim, and are penalised as this many parameters."""
 MISFIT_BLOCKS = (16, 64, 256, 1024)
 """The numbers of equal-mass blocks in which a fit is checked for bias."""
 MISFIT_SIGMAS = 3
 """A gap counts as bias if it exceeds what noise would give by this many standard deviations."""
-BIAS_FACTOR = 1.2
+BIAS_FACTOR = 1.05
 """The bootstrap's error is multiplied by this, for the bias that it cannot show."""
-SELECTION_ERROR = 0.5
+DISAGREEMENT = 0.55
+"""This share of the finalists' mean distance from their blend counts as error."""
+SELECTION_ERROR = 0.4
 """This over √rows is the part of the stated error that allows for luck in choosing the blend."""
+_END_ROWS, _END_PEAK = 4, 1.3
+"""Over so many rows at an end, the density is at most this many times its mean there."""
 _LEAST_NAMED = 0.005
 """A candidate with less weight would show as 0%, and is left out of the blend's name."""
 _TINY = 1e-300
@@ -41,13 +48,14 @@ def _merit(entry: Entry) -> float:
     """
     parameters = entry.candidate.parameters
     penalty = SMOOTHER_PENALTY if parameters is None else parameters
+    penalty += ANGULAR_PENALTY * entry.candidate.angular
     return float(entry.likelihood - penalty - PEAK_PENALTY * np.log2(1 + entry.peaks))
 
 
 def finalists(validation: CrossValidation) -> dict[Candidate, float]:
     """The candidates to blend, with weights that sum to 1.
 
-    Of those that tie for the least minimum-distance score, each family gives its best by penalised
+    Of those that tie for the least minimum-distance score, each family gives its best three by penalised
     likelihood.
 
     L1 is convex, so their blend keeps the rule's bound, but for the width of a tie. Different families err
@@ -57,18 +65,15 @@ def finalists(validation: CrossValidation) -> dict[Candidate, float]:
     tied = [
         each for each in ranking if each.score <= ranking[0].score + TIE / np.sqrt(validation.sample.rows)
     ]
-    best_of_family: dict[str, Entry] = {}
+    best: list[Entry] = []
     for entry in sorted(tied, key=_merit, reverse=True):
+        kin = sum(each.candidate.family == entry.candidate.family for each in best)
         # Unless it is the best, an angular fit would only leave its steps or corners in a smooth curve.
-        if not best_of_family or not entry.candidate.angular:
-            best_of_family.setdefault(entry.candidate.family, entry)
-    merits = np.array([_merit(entry) for entry in best_of_family.values()])
+        if not best or (kin < PER_FAMILY and len(best) < MOST_FINALISTS and not entry.candidate.angular):
+            best.append(entry)
+    merits = np.array([_merit(entry) for entry in best])
     weights = 1 / (1 + (merits[0] - merits) / (2 * MERIT_SCALE)) ** 2
-    kept = [
-        (w, each.candidate)
-        for w, each in zip(weights, best_of_family.values(), strict=True)
-        if w >= LEAST_WEIGHT
-    ]
+    kept = [(w, each.candidate) for w, each in zip(weights, best, strict=True) if w >= LEAST_WEIGHT]
     return {candidate: float(weight / sum(w for w, _ in kept)) for weight, candidate in kept}
 
 
@@ -88,6 +93,18 @@ def _misfit(mass: Floats, sample: Sample) -> float:
         if (gap := np.abs(fitted - seen).sum()) > noise + MISFIT_SIGMAS * spread:
             worst = max(worst, float(np.sqrt(gap**2 - noise**2)))
     return worst
+
+
+def _without_end_needles(mass: Floats, sample: Sample) -> Floats:
+    """The masses of one column, with no pole among its first or last few rows, which are too few to show
+    one."""
+    if sample.dimension > 1 or sample.periodic:
+        return mass
+    mass, (widths,) = mass.copy(), sample.widths
+    for own, seen, width in ((mass, sample.mass, widths), (mass[::-1], sample.mass[::-1], widths[::-1])):
+        end = slice(int(np.searchsorted(np.cumsum(seen), min(_END_ROWS / sample.rows, 0.25))) + 1)
+        own[end] = np.minimum(own[end], _END_PEAK * own[end].sum() * (width[end] / width[end].sum()))
+    return np.asarray(mass / mass.sum())
 
 
 def blend_name(parts: Iterable[tuple[float, str]]) -> str:
@@ -123,10 +140,14 @@ def decide(validation: CrossValidation, replicates: int) -> Verdict:
     mass = np.tensordot(weights, fits, 1)
     noise = np.std(np.tensordot(weights, again, 1), axis=0, ddof=1)
     order = sorted(zip(weights, blend, strict=True), key=lambda pair: -pair[0])
-    name = blend_name((weight, each.name) for weight, each in order)
+    leaders = {each.family: each.name for _, each in reversed(order)}
+    name = blend_name(
+        (sum(w for w, each in order if each.family == key), own) for key, own in leaders.items()
+    )
     # Rows drawn from the blend show only part of its bias, and none of the luck in choosing it.
     parts = [
         BIAS_FACTOR * bootstrap_error(weights),
+        DISAGREEMENT * float(weights @ np.abs(fits - mass).reshape(len(fits), -1).sum(axis=1)),
         SELECTION_ERROR / np.sqrt(sample.rows),
         _misfit(mass, sample),
     ]
@@ -135,4 +156,5 @@ def decide(validation: CrossValidation, replicates: int) -> Verdict:
     def fit(stack: Floats, rows: float) -> Floats:
         return np.asarray(sum(weight * normalised(each.fit(stack, rows)) for weight, each in order))
 
+    mass = _without_end_needles(mass, sample)
     return Verdict(mass, name, validation.leaders(), error, noise, candidate=Candidate("blend", name, fit))

@@ -112,7 +112,8 @@ def _left_out(first: Tally, g: int, second: Tally, h: int, alpha: float) -> list
         if not (rows := tally.rows[own] + counts.sum()):
             return []
         # The test is keenest on the rarer of a set and its complement.
-        samples.append(Shares.of_rows(np.append(counts, rows - counts), rows))
+        shares = Shares.of_rows(np.append(counts, rows - counts), rows)
+        samples.append(shares._replace(squares=shares.squares * tally.design_effect(own).missing))
     found, (factor, difference) = changes(samples[0], samples[1], alpha), _LEFT_OUT_JUMP
     serious = found.by_factor(factor) | (found.size >= difference)
     return [

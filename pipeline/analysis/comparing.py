@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import overload
 
 from scheffe.estimators.errors import InputError, suggest
-from scheffe.estimators.evidence.dependence import Pair, changed_pairs
 from scheffe.estimators.evidence.intervals import ALPHA
+from scheffe.estimators.evidence.pairs import Pair, changed_pairs
 from scheffe.estimators.labels import Label
 from scheffe.pipeline import derived
 from scheffe.pipeline.analysis.columns import column_compared

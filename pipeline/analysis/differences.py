@@ -14,7 +14,8 @@ from scheffe.estimators.density import Density
 from scheffe.estimators.distances import between
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.evidence import categories
-from scheffe.estimators.evidence.intervals import Evidence, Interval, ratio
+from scheffe.estimators.evidence.counts import column_table
+from scheffe.estimators.evidence.intervals import Interval, ratio
 from scheffe.estimators.evidence.moves import moves
 from scheffe.estimators.evidence.rare import Counted, Rare, changes_in_advancing, rare_changes
 from scheffe.estimators.evidence.shares import JUMP, changes
@@ -55,7 +56,7 @@ def numbers_compared(first: Record, second: Record, terms: Terms) -> Comparison:
         )
     a, columns = first.fits[None], first.columns
     b = aligned(second.fits[None], second.columns, columns, a.density.axes)
-    noise, l1 = min(float(np.hypot(a.error, b.error)), 2.0), between(a.density, b.density)
+    noise, l1 = min(float(np.hypot(a.smooth_error, b.smooth_error)), 2.0), between(a.density, b.density)
     if terms.advancing:
         horizon = _HORIZONS.get(columns[0].kind, np.inf)
         tails = changes_in_advancing(*counted_cells(first, second), horizon, terms.alpha * RARE_SETS)
@@ -99,10 +100,11 @@ def _lower_bound(first: Record, second: Record, alpha: float) -> tuple[float, fl
 
 def counted_cells(first: Record, second: Record) -> tuple[Counted, Counted]:
     """The cells of two results of one column, on the first's scale and in its spelling."""
-    moved = Evidence.of(replace(second.tally, origins=first.tally.origins), [], [0])
+    tallies = [replace(each.tally, origins=first.tally.origins) for each in (first, second)]
     one, other = (
-        Counted.of(each.enclosures[0], each.sums)
-        for each in (first.evidence.marginals[0], moved.marginals[0])
+        Counted.of(table.enclosures[0], table.sums, tally.design_effect(0))
+        for tally in tallies
+        for table in [column_table(tally, 0)]
     )
     if first.columns[0].spelled and second.columns[0].spelled:
         single, values, ends = other.ends[0] == other.ends[1], other.values, other.ends.copy()

@@ -125,6 +125,7 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
         "columns",
         *settings,
         *(("weight", "frequency") if {"weight", "frequency"} & set(settings) else ()),
+        *(("cluster", "independent") if {"cluster", "independent"} & set(settings) else ()),
     }
     inherited = {
         name: value
@@ -133,7 +134,12 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
     }
     if hasattr(data, "dtype"):
         # A bare array has no other column to weigh its rows by.
-        inherited = {name: value for name, value in inherited.items() if name not in ("weight", "frequency")}
+        inherited = {name: inherited[name] for name in inherited.keys() - {"weight", "frequency", "cluster"}}
+    elif record.tally.lifetimes is not None:
+        raise InputError(
+            "Rows that are censored or truncated cannot be scored one by one. Fit them in the same way, and "
+            "`compare` the two."
+        )
     reading = checked(Reading, inherited | dict(settings))
     if len(reading.by) != len(record.provenance.by):
         raise InputError(
@@ -141,8 +147,8 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
         )
     grids = {label: enclosing([fit.density], len(record.fits)) for label, fit in record.fits.items()}
     counted = count_like(data, reading, record, grids, list(inherited))
-    counted, found = {label: sums for label, sums in counted.items() if sums[0].any()}, {}
-    for label, sums in counted.items():
+    counted, found = {label: own for label, own in counted.items() if own[0][0].any()}, {}
+    for label, (sums, effect) in counted.items():
         fit, axes, rows, weights = (
             record.fits[label],
             grids[label],
@@ -154,7 +160,7 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
         folds = split_into_folds(weights, lumps_of(rows, weights, squares), fold_generator(rows, 0))
         ends = tuple(axis.ends for axis in axes)
         exact = Side(axes, ends, np.broadcast_to(fit.density.on(axes).mass, (FOLDS, *rows.shape)), np.inf)
-        bound = lower_bound(Side(axes, ends, folds, effective), exact, ALPHA / len(counted))
+        bound = lower_bound(Side(axes, ends, folds, effective / effect), exact, ALPHA / len(counted))
         score, outside = log_score(fit.density, axes, weights / weights.sum())
         found[label] = Evaluation(fit.error, bound, score, outside, int(rows.sum()))
     return found

@@ -9,6 +9,7 @@ import numpy as np
 
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.evidence.rare import Counted
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.table import presence
@@ -81,7 +82,9 @@ def _has_advanced(first: AnyRecord, second: AnyRecord) -> bool:
     if not (isinstance(first, Record) and isinstance(second, Record) and first.fits and second.fits):
         return False
     cells = [each.tally.marginals[0] for each in (first, second)]
-    one, other = (Counted.of(own.ends, np.broadcast_to(own.rows, (3, len(own)))) for own in cells)
+    one, other = (
+        Counted.of(own.ends, np.broadcast_to(own.rows, (3, len(own))), DesignEffect()) for own in cells
+    )
     if scale_of(first) != scale_of(second) or other.upper_quantiles(np.array([0.5])) <= one.upper_quantiles(
         np.array([_PASSED])
     ):

@@ -3,20 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from scheffe.estimators.alignment import origin_shifts
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges, merge_axes, thinned
+from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.counter import Counting
 from scheffe.estimators.counting.layout import catchments
 from scheffe.estimators.counting.passes import OverRows, Reader
-from scheffe.estimators.counting.reduction import Accumulator, EachGroup, Reduction
+from scheffe.estimators.counting.reduction import Accumulator, EachGroup, Reduction, Together
 from scheffe.estimators.counting.rows import Bounds, RowFilter, Rows
 from scheffe.estimators.counting.spellings import SINGLE_PRECISION
 from scheffe.estimators.density import Density
+from scheffe.estimators.dependence.clusters import ClusterCounting, cluster_dependence
+from scheffe.estimators.dependence.order import Ordering
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.labels import Label, label_text
@@ -64,8 +68,8 @@ def count_like(
     model: Record,
     grids: Mapping[Label, Sequence[Axis]],
     inherited: Sequence[str],
-) -> dict[Label, Floats]:
-    """Each group's sums on its grid, of the rows that the model would have counted.
+) -> dict[Label, tuple[Floats, float]]:
+    """Each group's sums on its grid, of the rows that the model would have counted, and their design effect.
 
     `inherited` names the settings that the reading took from the model.
     """
@@ -91,7 +95,22 @@ def count_like(
         None if model.condition is None else [Box(*np.array(box)[:, read]) for box in model.condition.boxes]
     )
     columns = [model.tally.columns[j] for j in read]
-    return dict(zip(labels, _count(source, reader, columns, list(grids.values()), boxes), strict=True))
+    ordering, others = Ordering(len(read), bool(source.by)), list[Reduction[Chunk, Any]]()
+    if reading.cluster is not None:
+        others.append(OverRows(reader, ClusterCounting.of(model.tally.of_groups(places).of_columns(read))))
+    elif reading.ordered:
+        others.append(ordering)
+    sums, found = _count(source, reader, columns, list(grids.values()), boxes, others)
+    effects = np.ones((len(labels), 1))
+    if reading.cluster is not None:
+        effects = cluster_dependence(found[0], reader.row_filter.frequency).effects[..., 0]
+    elif reading.ordered and reader.number is not None:
+        order, rows = (
+            ordering.measured(found[0], reader.number, len(labels)),
+            np.array([own[0].sum() for own in sums]),
+        )
+        effects = np.column_stack([order.effects(j, own, rows)[:, 0] for j, own in enumerate(bounds)])
+    return dict(zip(labels, zip(sums, effects.max(axis=1).tolist(), strict=True), strict=True))
 
 
 def _wrapped_conditions(model: Record) -> list[int]:
@@ -117,7 +136,9 @@ def count_all(data: object, reading: Reading, model: Record | None, axes: Sequen
     )
     origins = np.array([[float(column.origin) for column in columns]])
     _check_columns(len(source.columns), len(axes))
-    return _count(source, Reader(row_filter, (None,), 1.0, source.columns, origins), columns, [axes], None)[0]
+    return _count(source, Reader(row_filter, (None,), 1.0, source.columns, origins), columns, [axes], None)[
+        0
+    ][0]
 
 
 def _request_for(data: object, reading: Reading, model: Record | None) -> Request:
@@ -205,7 +226,9 @@ def _count(
     columns: Sequence[Column],
     grids: Sequence[Sequence[Axis]],
     boxes: Sequence[Box] | None,
-) -> list[Floats]:
+    others: Sequence[Reduction[Chunk, Any]] = (),
+) -> tuple[list[Floats], list[Any]]:
+    """Each group's sums, and the summaries of other reductions that share the pass."""
     _check_columns(len(source.columns), len(columns))
     origin_shifts(columns, source.columns)
     each = {
@@ -216,10 +239,11 @@ def _count(
         )
         for g, axes in enumerate(grids)
     }
-    sums = list(reduce(OverRows(reader, EachGroup(each)), source, "count").values())
+    counted, *found = reduce(Together[Chunk]([OverRows(reader, EachGroup(each)), *others]), source, "count")
+    sums = list(counted.values())
     if not any(own[0].any() for own in sums):
         raise InputError("The held-out data has no usable rows.")
-    return sums
+    return sums, found
 
 
 def _starts(axis: Axis, column: Column) -> Floats:

@@ -22,6 +22,7 @@ from scheffe.storage.report import Document
 CLASSES = {
     "decreasing": ("peak", "upper", "columns"),
     "lipschitz": ("slope", "upper"),
+    "holder": ("smoothness", "constant", "upper"),
     "mixture": ("components",),
     "bounded": (),
     "smooth": (),
@@ -40,6 +41,8 @@ class _Question(Strict):
     error: float | None = Field(None, ge=1e-9, lt=2)
     peak: _Size | None = None
     slope: _Size | None = None
+    smoothness: float | None = Field(None, ge=0.1, le=10)
+    constant: _Size | None = None
     upper: _Size = 1
     columns: int = Field(1, ge=1, le=16)
     components: int | None = Field(None, ge=2, le=10**15)
@@ -126,7 +129,7 @@ def _text(value: float) -> str:
 
 def plan(subject: Any, **settings: Any) -> Any:
     """For the name of a class: a `Plan`, at some `rows` or for an `error`. The class is on [0, upper]^columns
-    and is described by `peak`, `slope` or `components`.
+    and is described by `peak`, `slope`, `smoothness` and `constant`, or `components`.
 
     For an estimate or a store: a `Halving`, or with groups a mapping from group to one.
 
@@ -160,7 +163,11 @@ def plan_class(name: Any, settings: Document) -> Plan:
             )
         words = f"decreasing densities on {box} that are at most {asked.peak:g} (B = {bound:.6g})"
         if d == 1:
-            return _between(replace(start, densities=words, rate=-1 / 3), *bounds.decreasing_bounds(bound))
+            return _between(
+                replace(start, densities=words, rate=-1 / 3),
+                *bounds.decreasing_bounds(bound),
+                "its theorem needs log(1 + B) ≥ 3, or B ≥ 19.09",
+            )
         rate = bounds.block_decreasing_rate(bound, d)
         order = rate.at(asked.rows or 1) if asked.error is None else float(rate.rows_for(asked.error))
         note = f"{rate.source} give the rate (log(1 + B)^d/n)^(1/(d+2)) both ways, and no constants."
@@ -174,6 +181,8 @@ def plan_class(name: Any, settings: Document) -> Plan:
         words = f"densities that are 0 off {box} and change by at most {asked.slope:g} per unit"
         both = bounds.lipschitz_bounds(asked.slope * asked.upper**2)
         return _between(replace(start, densities=words, rate=-1 / 3), *both)
+    if name == "holder":
+        return _holder(start, asked, box)
     if name == "mixture":
         if asked.components is None:
             raise InputError(
@@ -196,8 +205,27 @@ def plan_class(name: Any, settings: Document) -> Plan:
     return replace(start, densities=words, lower_bound=1.0, rate=0.0, notes=(note,))
 
 
-def _between(plan: Plan, lower: Bound | None, upper: Bound) -> Plan:
-    notes = [] if lower else ["There is no lower bound: its theorem needs log(1 + B) ≥ 3, or B ≥ 19.09."]
+def _holder(start: Plan, asked: _Question, box: str) -> Plan:
+    if (beta := asked.smoothness) is None or asked.constant is None:
+        raise InputError(
+            "The class `holder` needs `smoothness`, which is s + α, and `constant`, which is C: the s-th "
+            "derivative "
+            "changes by at most C·|x − y|^α."
+        )
+    order = ceil(beta) - 1
+    words = (
+        f"densities that are 0 off {box} and "
+        f"{f'whose derivative of order {order} changes' if order else 'change'} "
+        f"by at most {asked.constant:g}·|x − y|^{beta - order:g}"
+    )
+    upper = bounds.holder_bound(beta, asked.constant * asked.upper ** (beta + 1))
+    why = "the risk falls at this same rate, and the constant is not known (Bretagnolle and Huber 1979)"
+    return _between(replace(start, densities=words, rate=-beta / (2 * beta + 1)), None, upper, why)
+
+
+def _between(plan: Plan, lower: Bound | None, upper: Bound, why: str = "") -> Plan:
+    """`why` is the reason if there is no lower bound."""
+    notes = [] if lower else [f"There is no lower bound: {why}."]
     if plan.error is not None:
         necessary = lower.rows_for(plan.error) if lower else None
         if lower and necessary == lower.least_rows:

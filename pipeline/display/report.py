@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges
 from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
@@ -46,7 +47,7 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
     if len(record.fits) == 1:
         ((label, fit),) = record.fits.items()
         facts += [("group", record.names[label])] if record.grouped else []
-        yield from _single(facts, record.columns_of(label), fit, sketch)
+        yield from _single(facts, record.columns_of(label), fit, record.mean(label), sketch)
     else:
         yield Table("", (), facts)
         yield _by_group(record)
@@ -60,7 +61,7 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
 
 
 def _single(
-    facts: list[tuple[str, str]], columns: Sequence[Column], fit: Fit, sketch: bool
+    facts: list[tuple[str, str]], columns: Sequence[Column], fit: Fit, means: Floats, sketch: bool
 ) -> Iterator[Table]:
     facts.append(("chosen", fit.chosen))
     facts.append(("L1 error", f"about {fit.error:.2g}, on a scale from 0 (exact) to 2"))
@@ -82,7 +83,9 @@ def _single(
     for column, density in zip(columns, margins, strict=True):
         if sketch and (lines := _sketch(column, density)):
             yield Table(f"Density of {column.name}", (), [[line] for line in lines])
-    values = [[*density.quantile(np.array(QUANTILES)), density.mean()[0]] for density in margins]
+    values = [
+        [*density.quantile(np.array(QUANTILES)), mean] for density, mean in zip(margins, means, strict=True)
+    ]
     names = [*(f"{p:g}" for p in QUANTILES), "mean"]
     texts = [[column.text(x) for x in own] for column, own in zip(columns, values, strict=True)]
     yield Table("", ["quantile", *(column.name for column in columns)], list(zip(names, *texts, strict=True)))

@@ -55,9 +55,10 @@ def text_notes(tally: CategoryTally, g: int) -> tuple[str, ...]:
     """What to know before trusting one group's shares."""
     if tally.identifier:
         return ("Its values are mostly unique, so none is kept.",)
+    notes = tally.present.design_effect(g).note(float(tally.present.equal_rows[g]))
     if undercount := tally.counts.undercount[g] / tally.totals[1, g]:
-        return (f"Not every label is kept, so each share may be short by up to {undercount:.2g}.",)
-    return ()
+        return (f"Not every label is kept, so each share may be short by up to {undercount:.2g}.", *notes)
+    return notes
 
 
 def _keys(record: AnyRecord) -> Document:
@@ -85,6 +86,7 @@ def _describe_text(record: ProfileRecord, name: str) -> Document:
         record.names[present.labels[g]]: common
         | {
             "rows": int(present.rows[g]),
+            "effective_rows": float(present.effective_rows[g]),
             "skipped": by_reason(present.skipped[g].tolist()),
             "distinct": int(tally.distinct[g]),
             "shares": tally.shares(g),
@@ -132,6 +134,7 @@ def _describe_fit(record: Record, label: Label, fit: Fit) -> Document:
     columns = record.columns_of(label)
     found = {
         "rows": fit.rows,
+        "effective_rows": record.effective_rows(label),
         "skipped": record.skipped(label),
         "chosen": fit.chosen,
         "l1_error": fit.error,

@@ -18,7 +18,7 @@ from scheffe.estimators.evidence.intervals import ALPHA, clopper_pearson
 from scheffe.estimators.labels import keys_of
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.table import Unreadable, presence
-from scheffe.pipeline import derived
+from scheffe.pipeline import answers, derived
 from scheffe.pipeline.display.summary import QUANTILES
 from scheffe.pipeline.settings import several_values
 from scheffe.pipeline.values import number, probabilities
@@ -154,12 +154,12 @@ def _counts(tally: Tally, g: int, used: float) -> Iterator[Document]:
     total = tally.rows[g] + tally.skipped[g].sum()
     for reason, count in zip(REASONS, tally.skipped[g].tolist(), strict=True):
         if total and (count or reason == "missing"):
-            low, high = clopper_pearson(count / total, total, ALPHA)
+            low, high = clopper_pearson(count / total, total / tally.design_effect(g).missing, ALPHA)
             yield {"statistic": reason, "value": count / total, "low": low, "high": high}
 
 
 def _numbers(record: Record, wanted: Asked, used: set[int]) -> Iterator[Document]:
-    (column,), fit, evidence = record.columns, record.fits[None], record.evidence
+    (column,), fit = record.columns, record.fits[None]
 
     def values(x: float, *ends: float) -> Document:
         plain = {
@@ -171,13 +171,12 @@ def _numbers(record: Record, wanted: Asked, used: set[int]) -> Iterator[Document
 
     yield {"statistic": "l1_error", "value": fit.error}
     yield {"statistic": "mean"} | values(float(record.mean(None)[0]))
-    for p, x in zip(wanted.quantiles, fit.density.quantile(np.array(wanted.quantiles)).tolist(), strict=True):
-        yield {"statistic": "quantile", "probability": p} | values(x, *evidence.quantile(p).holding(x)[:2])
+    for p in wanted.quantiles:
+        yield {"statistic": "quantile", "probability": p} | values(*answers.quantile(record, p)[:3])
     for k, threshold in enumerate(wanted.above):
         if (x := _threshold(column, *threshold)) is not None:
             used.add(k)
-            box = np.array([x]), np.array([np.inf])
-            low, high, _ = evidence.probability(*box).holding(share := fit.density.probability(*box))
+            share, low, high, *_ = answers.probability(record, np.array([x]), np.array([np.inf]))
             own = {"threshold": x + column.origin, "value": share, "low": low, "high": high}
             yield {"statistic": "above", "text": values(x).get("text")} | own
 

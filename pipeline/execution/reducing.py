@@ -1,6 +1,7 @@
 """The one driver that runs every reduction over a source."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from dask.delayed import Delayed, delayed
@@ -23,7 +24,7 @@ def reduce(reduction: Reduction[Chunk, Summary], source: Source, stage: str) -> 
     """One pass over the source, on the active cluster or on local threads."""
     if running.is_alone():
         parts = (each.compute() if isinstance(each, Delayed) else each for each in source.partitions)
-        return _summarise(reduction, None, *parts)
+        return _summarise(reduction, None, range(len(source.partitions)), *parts)
 
     def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
         each = len(source.partitions) // threads
@@ -45,22 +46,25 @@ def _lanes(
 
     A block of a Dask collection gets a task to itself, or all the blocks of a lane would be held at once.
     """
-    blocks = [each for each in source.partitions if isinstance(each, Delayed)]
-    plain = [each for each in source.partitions if not isinstance(each, Delayed)]
-    count = max(min(count, len(plain)), not blocks)
+    blocks = {k: each for k, each in enumerate(source.partitions) if isinstance(each, Delayed)}
+    plain = {k: each for k, each in enumerate(source.partitions) if not isinstance(each, Delayed)}
+    count, places = max(min(count, len(plain)), not blocks), list(plain)
     # Inside `partial`, Dask neither hashes nor walks the arguments.
     task = partial(_summarise, reduction, tick)
-    lanes = [delayed(partial(task, *plain[i::count]), name=None)() for i in range(count)]
-    return lanes + [delayed(task)(block) for block in blocks]
+    own = (places[i::count] for i in range(count))
+    lanes = [delayed(partial(task, each, *(plain[k] for k in each)), name=None)() for each in own]
+    return lanes + [delayed(task)([k], block) for k, block in blocks.items()]
 
 
-def _summarise(reduction: Reduction[Chunk, Summary], tick: running.Tick | None, *lane: Partition) -> Summary:
+def _summarise(
+    reduction: Reduction[Chunk, Summary], tick: running.Tick | None, places: Sequence[int], *lane: Partition
+) -> Summary:
     add, finish = reduction.start()
-    for partition in lane:
+    for place, partition in zip(places, lane, strict=True):
         for chunk in partition.chunks():
             if tick is not None:
                 tick(len(chunk))
-            add(chunk)
+            add(replace(chunk, partition=place))
     return finish()
 
 

@@ -44,7 +44,9 @@ def counted_for(old: AnyRecord, files: Listing, settings: AnySettings, step: Ste
             source = step("open", lambda: stages.open_more(files, settings, old))
         except HoldsText:
             raise Retyped(_COLUMN) from None
-        return Addition(step("tally", lambda: count(source, row_filter_of(source.columns, settings))), source)
+        return Addition(
+            step("tally", lambda: count(source, row_filter_of(source.columns, settings), settings)), source
+        )
     own = reading_of(settings, *old.tally.columns) if isinstance(settings, Settings) else settings
     table = step("open", lambda: open_whole(files, stages.request_of(own, old.provenance.by), own.exclude))
     return Addition(*step("tally", lambda: count_table(table, own)))

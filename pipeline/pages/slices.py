@@ -37,7 +37,7 @@ class Slice(NamedTuple):
         if self.scale == other.scale and self.numbers and other.numbers:
             a, b = self.numbers.fits[None], other.numbers.fits[None]
             there = aligned(b, other.numbers.columns, self.numbers.columns, a.density.axes)
-            return between(a.density, there.density), float(np.hypot(a.error, b.error))
+            return between(a.density, there.density), float(np.hypot(a.smooth_error, b.smooth_error))
         if self.text and other.text:
             noise = np.hypot(categories.l1_error(self.text, 0), categories.l1_error(other.text, 0))
             return categories.Matched.of(self.text, other.text).distance(), float(noise)

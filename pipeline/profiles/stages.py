@@ -13,22 +13,25 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.gridded import Pool
 from scheffe.estimators.counting.merging import sorted_by_label
+from scheffe.estimators.counting.passes import OverRows, Reader
 from scheffe.estimators.counting.reduction import Reduction, Together, changed_source
 from scheffe.estimators.counting.rows import Bounds, RowFilter
 from scheffe.estimators.counting.tally import Tally
+from scheffe.estimators.dependence.clusters import BINS, ClusterCounting, with_clusters
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
 from scheffe.estimators.methods.auto import auto
 from scheffe.estimators.profiles import category_counting
 from scheffe.estimators.profiles.categories import CategoryTally
-from scheffe.estimators.profiles.counting import OfColumn, Profiling, TableCounts
+from scheffe.estimators.profiles.counting import Profiling, TableCounts, of_column, of_text
 from scheffe.estimators.profiles.ranks import MOST_PAIRED, RankTables
 from scheffe.estimators.profiles.table import (
     ColumnTally,
     TableTally,
     Unreadable,
     is_constant,
+    presence,
     table_width,
     type_of,
 )
@@ -113,6 +116,8 @@ def count_table(table: WholeTable, settings: ProfileSettings) -> TableCount:
             RowFilter((Bounds(),), settings.weighting, settings.frequency is not None),
             len(table.types),
             settings.seed,
+            bool(settings.by),
+            settings.ordered,
         )
         return profiling.counts(reduce(profiling.reduction, source, "tally")), source
 
@@ -129,6 +134,8 @@ def count_table(table: WholeTable, settings: ProfileSettings) -> TableCount:
         table, {name: each if isinstance(each, Unreadable) else found[name] for name, each in types.items()}
     )
     whole = sorted_by_label(counts.whole)
+    if settings.cluster is not None:
+        columns |= _with_clusters(table, columns)
     kept = [
         name not in counts.faults
         and type_of(columns[name]) not in ("unreadable", "empty", "identifier")
@@ -139,7 +146,44 @@ def count_table(table: WholeTable, settings: ProfileSettings) -> TableCount:
     if sum(kept) > 1:
         sample = counts.sample._replace(values=counts.sample.values[kept])
         ranks = RankTables.of(np.array(counts.sampled, dtype=object)[kept].tolist(), sample, whole.rows.sum())
+        effects = np.array([_mean_effect(columns[name]) for name in ranks.names])
+        ranks = ranks.dependent(effects, len(sample.weights) / whole.rows.sum())
     return TableCount(TableTally(whole, columns, ranks), source)
+
+
+def _mean_effect(column: ColumnTally) -> float:
+    """A column's broad design effect, over all its groups."""
+    assert not isinstance(column, Unreadable)
+    tally = presence(column)
+    return float(
+        np.average([tally.design_effect(g).broad for g in range(len(tally.labels))], weights=tally.rows)
+    )
+
+
+def _with_clusters(table: WholeTable, columns: Mapping[str, ColumnTally]) -> dict[str, ColumnTally]:
+    """The columns that have rows, with the design effects of their clusters, from one more pass."""
+    numbers = {name: each for name, each in columns.items() if isinstance(each, Tally) and each.filled}
+    texts = {
+        name: each
+        for name, each in columns.items()
+        if isinstance(each, CategoryTally) and each.present.filled
+    }
+    reductions = [
+        of_column(j, OverRows(Reader.of(each), ClusterCounting.of(each, len(columns))))
+        for j, each in enumerate(numbers.values(), 1)
+    ] + [
+        of_text(
+            j, BINS, OverRows(Reader.of(each.present), ClusterCounting.of_text(each.present, len(columns)))
+        )
+        for j, each in enumerate(texts.values())
+    ]
+    _log.info("Reading the rows again, to measure their clusters.")
+    source = table.source([*(each.columns[0] for each in numbers.values()), *map(Text, texts)])
+    sums = iter(reduce(Together[Chunk](reductions), source, "clusters"))
+    found: dict[str, ColumnTally] = {name: with_clusters(each, next(sums)) for name, each in numbers.items()}
+    return found | {
+        name: replace(each, present=with_clusters(each.present, next(sums))) for name, each in texts.items()
+    }
 
 
 def _finished(table: WholeTable, counted: Mapping[str, ColumnTally]) -> dict[str, ColumnTally]:
@@ -154,7 +198,7 @@ def _finished(table: WholeTable, counted: Mapping[str, ColumnTally]) -> dict[str
 
     def run(reductions: Mapping[int, Reduction[Chunk, Any]]) -> list[Any]:
         source = table.source([numbers[k].columns[0] for k in reductions])
-        each = [OfColumn(j, own) for j, own in enumerate(reductions.values(), 1)]
+        each = [of_column(j, own) for j, own in enumerate(reductions.values(), 1)]
         return reduce(Together[Chunk](each), source, "refine")
 
     return columns | {

@@ -1,7 +1,10 @@
 """The results for a column of text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from scheffe.estimators.evidence.categories import l1_error, share_interval
 from scheffe.estimators.labels import Label
@@ -65,6 +68,18 @@ class Categories(Result[ProfileRecord]):
     def notes(self) -> tuple[str, ...]:
         """What to know before trusting the shares."""
         return text_notes(self._tally, 0)
+
+    @property
+    def effective_rows(self) -> float:
+        """The independent rows of equal weight that would tell as much."""
+        return float(self._tally.present.effective_rows[0])
+
+    def logpdf(self, labels: str | Iterable[str]) -> Any:
+        """The log of a label's share, or of each one's. It is −inf for a label that is not kept."""
+        wanted = [labels] if isinstance(labels, str) else list(labels)
+        with np.errstate(divide="ignore"):
+            logs = np.log([self._tally.share(0, self._tally.entry(0, label)) for label in wanted])
+        return float(logs[0]) if isinstance(labels, str) else logs
 
     def share_interval(self, label: str) -> tuple[float, float]:
         """A 95% confidence interval for the share of any label, seen or not."""

@@ -1,18 +1,19 @@
 """The results that users hold. Methods that plot, save or fit import their libraries only when called."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scheffe.estimators import features
+from scheffe.estimators import features, functionals
 from scheffe.estimators.density import Density
 from scheffe.estimators.distribution import Distribution
-from scheffe.estimators.errors import InputError
+from scheffe.estimators.errors import EvidenceWarning, InputError
 from scheffe.estimators.fit import Parameters
 from scheffe.estimators.labels import Label
-from scheffe.pipeline import derived
+from scheffe.pipeline import answers, derived, pairs
 from scheffe.pipeline.display import summary
 from scheffe.pipeline.results.region import Region
 from scheffe.pipeline.results.result import Result
@@ -29,6 +30,13 @@ from scheffe.pipeline.values import (
 from scheffe.storage.record import Record
 from scheffe.storage.report import Document
 from scheffe.storage.sources.keys import key_names
+
+
+class Interval(tuple[Any, Any]):
+    """The two ends of a 95% confidence interval."""
+
+    note: str | None = None
+    """That the answer is extrapolated, that the rows reject it, or that it rests on few of them."""
 
 
 class Stored(Result[Record]):
@@ -109,6 +117,11 @@ class Estimate(Stored):
         return self._fit.error
 
     @property
+    def effective_rows(self) -> float:
+        """The independent rows of equal weight that would tell as much."""
+        return self.record.effective_rows(None)
+
+    @property
     def atoms(self) -> dict[Any, float]:
         """The point masses of one column, by value."""
         self._one_column("atoms")
@@ -120,39 +133,70 @@ class Estimate(Stored):
         """The density, without the atoms. For times it is per second, and for dates per day."""
         return self._at(self._law.pdf, x)
 
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The log density or, at an atom, its log mass."""
+        return self._at(self.density.logpdf, x)
+
     def cdf(self, x: ArrayLike) -> Any:
         """P(every column ≤ x)."""
-        return self._at(self._law.cdf, x)
+        return self._at(self._law.cdf, x, lambda at: (np.full_like(at, -np.inf), at))
 
     def sf(self, x: ArrayLike) -> Any:
         """P(every column > x)."""
-        return self._at(self._law.sf, x)
+        return self._at(self._law.sf, x, lambda at: (at, np.full_like(at, np.inf)))
 
     def probability(self, lower: Any = None, upper: Any = None) -> float:
         """P(lower < X ≤ upper). A bound is one value, one a column, or a mapping from column to value."""
-        return self._law.probability(*self._box(lower, upper))
+        share = self._law.probability(*(box := self._box(lower, upper)))
+        _warn(answers.EXTRAPOLATED if share and answers.past_the_rows(self.record, *box) else None)
+        return share
 
     def quantile(self, p: ArrayLike) -> Any:
         """The least x with P(X ≤ x) ≥ p, for one column."""
         self._one_column("quantile")
         levels = probabilities(p)
-        x = self.record.columns[0].decode(self._law.quantile(levels.ravel()))
+        x = self._law.quantile(levels.ravel())
+        _warn(self._extrapolated(x))
+        x = self.record.columns[0].decode(x)
         return x.reshape(levels.shape) if levels.ndim else scalar(x[0])
 
-    def probability_interval(self, lower: Any = None, upper: Any = None) -> tuple[float, float]:
-        """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
-        ends = self._box(lower, upper)
-        low, high, _ = self.record.evidence.probability(*ends).holding(self._law.probability(*ends))
-        return low, high
+    def shortfall(self, p: float) -> Any:
+        """The mean of the values above the p-quantile. It is infinite if the tail is too heavy to have
+        one."""
+        self._one_column("shortfall")
+        x = answers.shortfall_value(self.record, one_probability(p))
+        _warn(self._extrapolated(np.array([x])))
+        return self._value(x)
 
-    def quantile_interval(self, p: float) -> tuple[Any, Any]:
-        """A 95% confidence interval for a quantile, from the counts. An end is infinite if no row bounds
-        it."""
+    def layer(self, lower: Any, upper: Any = None) -> float:
+        """E min((X − lower)₊, upper − lower): what a layer of cover pays on average. For times it is in
+        seconds."""
+        self._one_column("layer")
+        box = self._box(lower, upper)
+        paid = answers.layer_value(self.record, box[0][0], box[1][0])
+        _warn(answers.EXTRAPOLATED if paid and answers.past_the_rows(self.record, *box) else None)
+        return float(paid)
+
+    def probability_interval(self, lower: Any = None, upper: Any = None) -> Interval:
+        """A 95% confidence interval for P(lower < X ≤ upper), from the counts and, past them, from the
+        tail."""
+        return _interval(answers.probability(self.record, *self._box(lower, upper)), float)
+
+    def quantile_interval(self, p: float) -> Interval:
+        """A 95% confidence interval for a quantile. An end is infinite if no row and no tail bounds it."""
         self._one_column("quantile_interval")
-        level = np.array([one_probability(p)])
-        ends = self.record.evidence.quantile(float(level[0])).holding(float(self._law.quantile(level)[0]))
-        low, high = (scalar(self.record.columns[0].decode([x])[0]) if np.isfinite(x) else x for x in ends[:2])
-        return low, high
+        return _interval(answers.quantile(self.record, one_probability(p)), self._value)
+
+    def shortfall_interval(self, p: float) -> Interval:
+        """A 95% confidence interval for `shortfall`."""
+        self._one_column("shortfall_interval")
+        return _interval(answers.shortfall(self.record, one_probability(p)), self._value)
+
+    def layer_interval(self, lower: Any, upper: Any = None) -> Interval:
+        """A 95% confidence interval for `layer`."""
+        self._one_column("layer_interval")
+        (start,), (end,) = self._box(lower, upper)
+        return _interval(answers.layer(self.record, start, end), float)
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Random draws, of shape (n,) or (n, columns)."""
@@ -161,8 +205,46 @@ class Estimate(Stored):
         return decoded(self.record.columns, self._law.sample(n, np.random.default_rng(seed)))
 
     def mean(self) -> Any:
-        """The mean, or each column's. For `auto` it is the rows' own, as far as the tally shows it."""
+        """The rows' mean, or each column's. If some are censored or truncated, it is the estimate's."""
         return scalar(decoded(self.record.columns, self.record.mean(None)[None])[0])
+
+    def var(self) -> Any:
+        """The variance, as `mean` is the mean. It divides by the rows' number. For times it is in
+        seconds²."""
+        variances = self.record.variance(None)
+        return variances if len(variances) > 1 else float(variances[0])
+
+    def std(self) -> Any:
+        """The root of `var`."""
+        return self.var() ** 0.5
+
+    def expect(self, g: Callable[[np.ndarray], ArrayLike]) -> float:
+        """The mean of g(X) under the estimate, tails and all. `g` takes an array of points, as `pdf` does."""
+
+        def function(at: np.ndarray) -> np.ndarray:
+            values = decoded(self.record.columns, at)
+            # Powers of whole numbers far out in a tail would overflow.
+            exact = values.dtype.kind not in "iu" or any(column.origin for column in self.record.columns)
+            found = np.asarray(g(values if exact else values.astype(float)), dtype=float)
+            if found.shape not in ((), (len(at),)):
+                raise InputError(
+                    f"`g` must give one number for each of {len(at)} points, and gave shape {found.shape}."
+                )
+            return np.broadcast_to(found, len(at))
+
+        return functionals.expectation(self.density, function)
+
+    def functional(self, name: str) -> float:
+        """∫f² for "square", or the Fisher information ∫f′²/f for "fisher". Atoms are left out."""
+        return functionals.functional(self.density, name)
+
+    def correlation(self, kind: str = "pearson") -> Any:
+        """That of two columns, or a matrix for more. `kind` is "pearson", "spearman" or "kendall"."""
+        return pairs.correlation(self.record, kind)
+
+    def mutual_information(self) -> Any:
+        """That of two columns, in nats, or a matrix of each two for more."""
+        return pairs.mutual_information(self.record)
 
     def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
         """The estimate of one column, or of some."""
@@ -209,11 +291,21 @@ class Estimate(Stored):
             np.array(per_column(columns, upper, "upper", np.inf)),
         )
 
-    def _at(self, function: Any, x: ArrayLike) -> Any:
+    def _at(self, function: Any, x: ArrayLike, box: Any = None) -> Any:
+        """`box` gives the corners of the sets, if the function gives their probabilities."""
         at, shape = points(self.record.columns, x)
         unknown = np.asarray(np.isnan(at).any(axis=1))
-        answers = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
-        return answers.reshape(shape) if shape else float(answers[0])
+        found = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
+        if box is not None and np.any((found > 0) & answers.past_the_rows(self.record, *box(at))):
+            _warn(answers.EXTRAPOLATED, depth=1)
+        return found.reshape(shape) if shape else float(found[0])
+
+    def _extrapolated(self, x: np.ndarray) -> str | None:
+        outside = answers.past_the_rows(self.record, np.nextafter(x, -np.inf)[:, None], x[:, None])
+        return answers.EXTRAPOLATED if outside.any() else None
+
+    def _value(self, x: float) -> Any:
+        return scalar(self.record.columns[0].decode([x])[0]) if np.isfinite(x) else x
 
     def _one_column(self, name: str) -> None:
         if len(self.columns) > 1:
@@ -221,6 +313,18 @@ class Estimate(Stored):
                 f"`{name}` is for one column, and the estimate has {len(self.columns)}. "
                 f'Take `marginal("{self.columns[0]}")` first, or pass --column on the command line.'
             )
+
+
+def _warn(doubt: str | None, depth: int = 0) -> None:
+    if doubt:
+        warnings.warn(f"Take care with this answer: {doubt}.", EvidenceWarning, stacklevel=3 + depth)
+
+
+def _interval(found: answers.Judged, decode: Callable[[float], Any]) -> Interval:
+    _warn(found.doubt, depth=1)
+    interval = Interval((decode(found.low), decode(found.high)))
+    interval.note = found.note
+    return interval
 
 
 class Groups(Stored, Mapping[Label, Estimate]):

@@ -12,14 +12,11 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.evidence.categories import share_interval
 from scheffe.estimators.profiles.categories import CategoryTally
-from scheffe.estimators.words import counted
-from scheffe.pipeline import derived
-from scheffe.pipeline.values import number, place, probabilities
+from scheffe.pipeline import answers, derived
+from scheffe.pipeline.values import number, one_probability, place
 from scheffe.storage.record import AnyRecord, ProfileRecord, Record
 from scheffe.storage.report import Document
 from scheffe.storage.sources.regions import boxes_of
-
-_HANDFUL = 20
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,17 @@ class Questions:
     cdf: Sequence[str] = ()
     above: Sequence[str] = ()
     quantile: Sequence[float] = ()
+    shortfall: Sequence[float] = ()
+    layer: Sequence[tuple[str, str]] = ()
     sample: Sequence[int] = ()
     seed: int = 0
     given: Sequence[str] = ()
     columns: Sequence[str] = ()
     share: Sequence[str] = ()
+
+    @property
+    def _of_values(self) -> bool:
+        return any((self.pdf, self.cdf, self.above, self.quantile, self.shortfall, self.layer, self.sample))
 
     def answers(self, record: AnyRecord) -> list[Answer]:
         """For each group: the conditions first, then the marginal, then each question."""
@@ -63,7 +66,7 @@ class Questions:
     def _of_text(self, record: ProfileRecord) -> list[Answer]:
         ((name, tally),), found = record.tally.columns.items(), []
         assert isinstance(tally, CategoryTally)
-        if self.pdf or self.cdf or self.above or self.quantile or self.sample or self.given:
+        if self._of_values or self.given:
             raise InputError(
                 f'"{name}" is text. Ask for a label\'s share with --share, or for the commonest with nothing.'
             )
@@ -82,8 +85,10 @@ class Questions:
     def _of_numbers(self, record: Record) -> list[Answer]:
         if self.share:
             raise InputError("--share is for a column of text. For numbers, ask --cdf or --above.")
-        if not (self.pdf or self.cdf or self.above or self.quantile or self.sample):
-            raise InputError("Ask something: --pdf, --cdf, --above, --quantile or --sample.")
+        if not self._of_values:
+            raise InputError(
+                "Ask something: --pdf, --cdf, --above, --quantile, --shortfall, --layer or --sample."
+            )
         found = []
         for label, fit in record.fits.items():
             name = record.names[label] if record.grouped else None
@@ -108,30 +113,30 @@ class Questions:
                 )
             height = float(density.pdf(x[None])[0])
             yield Answer(group, f"pdf({_terms(columns, x, '=')}{condition})", height, f"{height:.6g}")
-        evidence, far = record.evidence, np.full(len(columns), np.inf)
+        far = np.full(len(columns), np.inf)
         for texts, sign, unasked in ((self.cdf, "≤", np.inf), (self.above, ">", -np.inf)):
             for x in _points(columns, texts, unasked):
                 bounds = (-far, x) if sign == "≤" else (x, far)
-                share = density.probability(*bounds)
-                low, high, rows = evidence.probability(*bounds).holding(share)
+                found = answers.probability(record, *bounds)
+                share, low, high = found[:3]
                 question = f"P({_terms(columns, x, sign)}{condition})"
                 text = f"{share:.6g}  (95%: {_rough(low, high)} to {_rough(high, low)})"
-                yield Answer(group, question, share, text, (low, high), _warning(rows))
-        if self.quantile and len(columns) > 1:
-            raise InputError(f"A quantile is for one column. Name it, as in --column {columns[0].name}.")
-        for p in self.quantile:
-            value = float(density.quantile(probabilities(p)[None])[0])
-            low, high, rows = evidence.quantile(p).holding(value)
-            start, end = (columns[0].plain(x) if np.isfinite(x) else None for x in (low, high))
-            text = f"{columns[0].text(value)}  (95%: {columns[0].text(low)} to {columns[0].text(high)})"
-            yield Answer(
-                group,
-                f"quantile({p:g}{condition})",
-                columns[0].plain(value),
-                text,
-                (start, end),
-                _warning(rows),
+                yield Answer(group, question, share, text, (low, high), found.note)
+        if (self.quantile or self.shortfall or self.layer) and len(columns) > 1:
+            raise InputError(
+                f"A quantile, a shortfall or a layer is for one column. Name it, as in --column "
+                f"{columns[0].name}."
             )
+        column = columns[0]
+        for name, answer, levels in (
+            ("quantile", answers.quantile, self.quantile),
+            ("shortfall", answers.shortfall, self.shortfall),
+        ):
+            for p in levels:
+                yield _valued(group, f"{name}({p:g}{condition})", column, answer(record, one_probability(p)))
+        for lower, upper in self.layer:
+            found = answers.layer(record, number(column, lower), number(column, upper))
+            yield _valued(group, f"layer({lower}, {upper}{condition})", Column(column.name), found)
         rng = np.random.default_rng(self.seed)
         for size in self.sample:
             drawn = [
@@ -146,10 +151,10 @@ def _rough(end: float, other: float) -> str:
     return f"{end:.{int(np.clip(np.log10(max(end, 1e-300) / max(abs(end - other), 1e-12)) + 2.5, 2, 12))}g}"
 
 
-def _warning(rows: float) -> str | None:
-    if rows < 0.5:
-        return "it lies past the last row, so only the interval is evidence"
-    return f"it rests on about {counted(max(round(rows), 1), 'row')}" if rows < _HANDFUL else None
+def _valued(group: str | None, question: str, column: Column, found: answers.Judged) -> Answer:
+    start, end = (column.plain(x) if np.isfinite(x) else None for x in (found.low, found.high))
+    text = f"{column.text(found.value)}  (95%: {column.text(found.low)} to {column.text(found.high)})"
+    return Answer(group, question, column.plain(found.value), text, (start, end), found.note)
 
 
 def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> list[Floats]:

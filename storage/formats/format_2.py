@@ -17,12 +17,15 @@ from scheffe.estimators.axis import Axis
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.grid import Grid, Joint, Rounding
-from scheffe.estimators.counting.rows import Bounds, RowFilter
+from scheffe.estimators.counting.lifetimes import Lifetimes
+from scheffe.estimators.counting.rows import REASONS, Bounds, RowFilter
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.density import Density
+from scheffe.estimators.design_effect import Dependence
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
+from scheffe.estimators.tail import Tail
 from scheffe.storage.provenance import Provenance, Scan, Selection
 from scheffe.storage.record import Condition
 from scheffe.storage.report import Document
@@ -46,8 +49,17 @@ def pack_fits(fits: dict[Label, Fit], tally: Tally) -> Arrays:
             "arrays": [name for name, array in _optional(fit).items() if array is not None],
             **{
                 name: getattr(fit, name)
-                for name in ("chosen", "error", "ranking", "parameters", "notes", "shape", "counted_mean")
+                for name in (
+                    "chosen",
+                    "error",
+                    "ranking",
+                    "parameters",
+                    "notes",
+                    "shape",
+                    "counted_error",
+                )
             },
+            "tails": [[tail and _describe_tail(tail) for tail in pair] for pair in fit.tails],
         }
         for label, fit in fits.items()
     ]
@@ -61,6 +73,14 @@ def pack_fits(fits: dict[Label, Fit], tally: Tally) -> Arrays:
         if parts := [array for fit in own if (array := _optional(fit)[name]) is not None]:
             arrays[f"state/{name}"] = _end_to_end(parts).astype(np.float32 if name == "noise" else float)
     return arrays
+
+
+def _describe_tail(tail: Tail) -> list[Any]:
+    return [tail.marks, tail.ranks, tail.rows, tail.limit, tail.design_effect]
+
+
+def _tail(described: list[Any] | None) -> Tail | None:
+    return None if described is None else Tail(tuple(described[0]), tuple(described[1]), *described[2:])
 
 
 def _optional(fit: Fit) -> dict[str, Floats | None]:
@@ -87,20 +107,29 @@ def unpack_fits(read: Read, tally: Tally) -> dict[Label, Fit]:
             arrays["noise"].astype(float) if "noise" in arrays else None,
             arrays.get("kernel_sums"),
             each["shape"],
-            each["counted_mean"],
+            each["counted_error"],
+            tuple((_tail(lower), _tail(upper)) for lower, upper in each["tails"]),
         )
     return fits
 
 
 def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None) -> Arrays:
     """The arrays of the group `tally`."""
-    marginals, joints = tally.marginals, [each for each in tally.joints if each is not None]
-    index = {
+    # The counts of lifetimes follow the columns' own, as if they were more columns.
+    marginals, joints = (
+        (*tally.marginals, *(tally.lifetimes or ())),
+        [each for each in tally.joints if each is not None],
+    )
+    index: Document = {
         "columns": [asdict(column) for column in tally.columns],
         "row_filter": asdict(tally.row_filter),
         "labels": tally.labels,
         "weight_unit": tally.weight_unit,
+        "sums": [len(cells.sums) for cells in marginals],
         "remainders": [cells.remainders is not None for cells in marginals],
+        "dependence": tally.dependence
+        and [name for name, own in vars(tally.dependence).items() if own is not None],
+        "lifetimes": tally.lifetimes is not None,
         "joints": [each and _describe_grid(each.grid) for each in tally.joints],
         "provenance": _describe_provenance(provenance),
         "condition": condition and [np.array(condition.boxes).tolist(), list(condition.kept)],
@@ -113,7 +142,8 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
         "tally/groups": groups,
         # Most cells hold one value, which makes the second row zeros.
         "tally/ends": np.array([ends[0], _xor(ends[1], ends[0])]),
-        "tally/sums": np.hstack([cells.sums for cells in marginals]),
+        "tally/sums": _end_to_end([cells.sums for cells in marginals]),
+        **{f"tally/{name}": getattr(tally.dependence, name) for name in index["dependence"] or ()},
     }
     if remainders := [cells.remainders for cells in marginals if cells.remainders is not None]:
         arrays["tally/remainders"] = np.hstack(remainders)
@@ -131,14 +161,23 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
 def unpack_tally(read: Read, files: Sequence[SourceFile]) -> tuple[Tally, Provenance, Condition | None]:
     index, (least, greatest) = from_bytes(read("tally/index")), read("tally/ends")
     columns, own = tuple(Column(**column) for column in index["columns"]), index["row_filter"]
-    skipped, origins, sizes = np.split(read("tally/groups"), [-2 * len(columns), -len(columns)], axis=1)
+    skipped, origins, sizes = np.split(
+        read("tally/groups"), [len(REASONS), len(REASONS) + len(columns)], axis=1
+    )
     ends, sums = _Reader(np.array([least, _xor(greatest, least)])), _Reader(read("tally/sums"))
     remainders = _Reader(read("tally/remainders") if any(index["remainders"]) else np.empty(0))
     marginals = []
-    for counts, has_remainders in zip(sizes.T.astype(np.int64), index["remainders"], strict=True):
+    for counts, fields, has_remainders in zip(
+        sizes.T.astype(np.int64), index["sums"], index["remainders"], strict=True
+    ):
         size, starts = [int(counts.sum())], np.cumulative_sum(counts, include_initial=True)
         marginals.append(
-            Cells(starts, ends.take(size), sums.take(size), remainders.take(size) if has_remainders else None)
+            Cells(
+                starts,
+                ends.take(size),
+                sums.take([fields, *size]),
+                remainders.take(size) if has_remainders else None,
+            )
         )
     bounds = tuple(Bounds(tuple(lower), tuple(upper), periodic) for lower, upper, periodic in own["bounds"])
     tally = Tally(
@@ -146,10 +185,12 @@ def unpack_tally(read: Read, files: Sequence[SourceFile]) -> tuple[Tally, Proven
         RowFilter(bounds, own["weight"], own["frequency"]),
         tuple(map(_label, index["labels"])),
         skipped.astype(np.int64),
-        tuple(marginals),
+        tuple(marginals[: len(columns)]),
         index["weight_unit"],
         origins,
         tuple(_unpack_joints(read, index["joints"], len(marginals[0].sums))),
+        index["dependence"] and Dependence(*(read(f"tally/{name}") for name in index["dependence"])),
+        Lifetimes(*marginals[len(columns) :]) if index["lifetimes"] else None,
     )
     condition = index["condition"] and Condition(
         [Box(*each) for each in np.array(index["condition"][0])], index["condition"][1]
@@ -241,8 +282,8 @@ def _label(stored: Any) -> Label:
     return label
 
 
-def _describe(axis: Axis) -> tuple[int, bool, bool]:
-    return len(axis), axis.integer, axis.periodic
+def _describe(axis: Axis) -> tuple[int, bool, bool, float]:
+    return len(axis), axis.integer, axis.periodic, axis.step
 
 
 def _pack_axes(group: str, axes: Sequence[Axis]) -> Arrays:
@@ -256,9 +297,9 @@ def _pack_axes(group: str, axes: Sequence[Axis]) -> Arrays:
 def _unpack_axes(group: str, read: Read, described: list[list[Any]]) -> Iterator[Axis]:
     (lower, upper), atom, first = read(f"{group}/edges"), read(f"{group}/atom"), 0
     upper = _xor(upper, np.roll(lower, -1))
-    for size, integer, periodic in described:
+    for size, *kind in described:
         own, first = slice(first, first + size), first + size
-        yield Axis(lower[own], upper[own], atom[own], integer, periodic)
+        yield Axis(lower[own], upper[own], atom[own], *kind)
 
 
 def _xor(first: Floats, second: Floats) -> Floats:

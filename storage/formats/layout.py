@@ -48,7 +48,7 @@ _ON_GROUPS: dict[str, tuple[str, Callable[[Fit], float]]] = {
     "rows": ("rows used", lambda fit: fit.rows),
     "l1_error": ("estimated L1 error", lambda fit: fit.error),
 }
-_RESERVED = {*_ON_CELLS, *_ON_GROUPS, "quantiles", "probability", "chosen", "kernel_sum"}
+_RESERVED = {*_ON_CELLS, *_ON_GROUPS, "quantiles", "probability", "chosen", "kernel_sum", "effective_rows"}
 _RESERVED |= {"methods", "tally", "state", "baseline"}
 _LONGEST_NAME = 60
 
@@ -126,6 +126,10 @@ def _variables(
     found = {name: variable(cells, value(view), meaning) for name, (meaning, value) in _ON_CELLS.items()}
     for name, (meaning, of_fit) in _ON_GROUPS.items():
         found[name] = variable((), np.array([of_fit(fit) for fit in fits]), meaning)
+    effective = np.array([record.effective_rows(label) for label in record.fits])
+    found["effective_rows"] = variable(
+        (), effective, "independent rows of equal weight that would tell as much"
+    )
     sums = record.shared_kernel_sums
     if all(fit.kernel_sums is not None and fit.density.axes[0].same_cells(view.axes[0]) for fit in fits):
         sums = np.array([fit.kernel_sums for fit in fits])

@@ -22,6 +22,8 @@ _CELLS_WITH_POINTS = 2**22
 """Atoms and rounded values may take it this far."""
 _JOINT_CELLS = 2**21
 _FEWEST_CELLS = 16
+_FAR_ROWS = 0.05
+"""The view ends where this share of a row's probability is left."""
 
 
 class View(NamedTuple):
@@ -81,8 +83,36 @@ def _shared_axis(fits: Sequence[Fit], j: int, cells: int, most_points: int) -> A
     return replace(shared, periodic=axes[0].periodic)
 
 
+def _folded(fit: Fit) -> Fit:
+    """With the mass of the far tails in the last cells before them, so that a plot of the view shows the
+    rows."""
+    if not any(tail for pair in fit.tails for tail in pair):
+        return fit
+    density, counts, axes = fit.density, fit.counts, list(fit.density.axes)
+    mass, smooth, least = density.mass, density.smooth, _FAR_ROWS / max(fit.rows, 1)
+    for j, axis in enumerate(axes):
+        own = (mass + counts).sum(axis=tuple(k for k in range(len(axes)) if k != j))
+        first, past = (
+            np.searchsorted(np.cumsum(own), least),
+            len(own) - np.searchsorted(np.cumsum(own[::-1]), least),
+        )
+        kept = np.arange(first, past)
+        mass, smooth, counts = (
+            np.add.reduceat(mass, np.append(0, kept[1:]), j),
+            smooth.take(kept, j),
+            counts.take(kept, j),
+        )
+        axes[j] = replace(axis, lower=axis.lower[kept], upper=axis.upper[kept], atom=axis.atom[kept])
+    on_atoms = np.ix_(*(axis.atom for axis in axes))
+    smooth *= (1 - (atoms := smooth[on_atoms]).sum()) / (smooth.sum() - atoms.sum())
+    smooth[on_atoms] = atoms
+    return replace(
+        fit, density=Density(tuple(axes), smooth, mass, density.sloped, not density.rounded), counts=counts
+    )
+
+
 def view_of(record: Record) -> View:
-    fits = shared_fits(record)
+    fits = [_folded(fit) if record.method == "auto" else fit for fit in shared_fits(record)]
     axes, densities = shared_axes(fits), [fit.density for fit in fits]
     if _on_one_grid(fits):
         mass, smooth = (

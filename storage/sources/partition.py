@@ -9,12 +9,14 @@ import pyarrow as pa
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.column import Column
 from scheffe.storage.sources.buffers import from_numpy
+from scheffe.storage.sources.design import with_design
 from scheffe.storage.sources.files import File, reading
 from scheffe.storage.sources.filters import Junction
 from scheffe.storage.sources.keys import GroupKey
 from scheffe.storage.sources.labels import Grouping
 from scheffe.storage.sources.lists import unnested
 from scheffe.storage.sources.matching import matches
+from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.table import Batch, Reader
 from scheffe.storage.sources.values import plain_layout, to_exact
 
@@ -25,7 +27,7 @@ class Conversion:
 
     columns: tuple[Column, ...]
     by: tuple[GroupKey, ...] = ()
-    weight: str | None = None
+    design: Design = field(default_factory=Design)
     where: Junction = field(default_factory=Junction)
     text_keys: frozenset[str] = frozenset()
     """The keys whose labels become text, because some file has them as text."""
@@ -60,7 +62,7 @@ class Partition:
         """The rows that pass the filter, the same at every call."""
         conversion = self.conversion
         grouping = Grouping(conversion.by, conversion.text_keys) if conversion.by else None
-        wanted = {*conversion.names, *(key.column for key in conversion.by), conversion.weight}
+        wanted = {*conversion.names, *(key.column for key in conversion.by), *conversion.design}
         with reading(self.title), closing(self.batches()) as batches:
             for batch in batches:
                 if (
@@ -72,9 +74,13 @@ class Partition:
                     mask = from_numpy(passed)
                     read = [name for name in batch if name in wanted] or [next(iter(batch))]
                     batch = {name: batch[name].filter(mask) for name in read}
-                chunk = conversion.chunk(batch, self)
-                if (name := conversion.weight) is not None:
-                    chunk = replace(chunk, weights=to_exact(batch[name], Column(name), self.decimal).values)
+                chunk = with_design(
+                    conversion.chunk(batch, self),
+                    batch,
+                    conversion.design,
+                    conversion.columns[0],
+                    self.decimal,
+                )
                 if grouping is not None:
                     chunk = replace(chunk, codes=grouping.encode(batch), labels=grouping.labels)
                 yield chunk

@@ -1,9 +1,20 @@
 """What to read from a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scheffe.estimators.column import Column
 from scheffe.storage.sources.keys import GroupKey
+
+
+class Design(NamedTuple):
+    """The columns that say how the rows were sampled, by name."""
+
+    weight: str | None = None
+    """Sampling weights, or frequencies."""
+    cluster: str | None = None
+    censored: str | None = None
+    truncated: str | None = None
 
 
 @dataclass(frozen=True)
@@ -11,10 +22,9 @@ class Request:
     """The columns and rows wanted, and the options of a CSV file that is ambiguous without them."""
 
     columns: tuple[str, ...] | None = None
-    """None is the one numeric column apart from `by` and `weight`, or every column of an array."""
+    """None is the one numeric column apart from those of `by` and `design`, or every column of an array."""
     by: tuple[GroupKey, ...] = ()
-    weight: str | None = None
-    """The column of weights or of frequencies."""
+    design: Design = field(default_factory=Design)
     where: tuple[str, ...] = ()
     """Filters, all of which a row must pass."""
     delimiter: str | None = None

@@ -33,7 +33,7 @@ def default_columns(tables: Sequence[Table], request: Request) -> tuple[str, ...
         (name, value_type(element_type(datatype)))
         for table in tables
         for name, datatype in table.types.items()
-        if name not in (*request.key_columns, request.weight, *table.secondary)
+        if name not in (*request.key_columns, *request.design, *table.secondary)
     ]
     names = tuple(dict.fromkeys(name for name, _ in free))
     if names and (tables[0].array or len(names) == 1):

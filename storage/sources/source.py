@@ -139,7 +139,7 @@ class Blocks:
         keys = tuple(_timed(key, self.describe(key.column)) if key.bucketed else key for key in request.by)
         as_text = frozenset(key.name for key in keys if _labels_differ(members, key.column))
         conversion = replace(
-            conversion, by=keys, weight=request.weight, where=tables.where, text_keys=as_text
+            conversion, by=keys, design=request.design, where=tables.where, text_keys=as_text
         )
         partitions = tuple(
             member.partition(block, conversion, names)
@@ -159,7 +159,7 @@ class Blocks:
 
 
 def _with_others(columns: Sequence[str], request: Request, where: Junction) -> list[str]:
-    others = (*request.key_columns, request.weight, *(each.column for each in comparisons(where)))
+    others = (*request.key_columns, *request.design, *(each.column for each in comparisons(where)))
     return list(dict.fromkeys([*columns, *(name for name in others if name is not None)]))
 
 
@@ -218,14 +218,16 @@ def _check(members: Sequence[Member], names: Sequence[str], request: Request, wh
                 if member.table.textual and len(types) == 1:
                     advice += " If its fields were not told apart, set the delimiter option."
                 raise NoColumn(f'No column "{name}" in {title}. {advice}', name)
-        for name in request.key_columns:
+        design = request.design
+        for name in filter(None, (*request.key_columns, design.cluster)):
             if pa.types.is_nested(value_type(types[name])):
                 raise InputError(f'Column "{name}" of {title} is of type {types[name]}, not labels.')
-        if request.weight is not None:
-            datatype = value_type(types[request.weight])
-            column = column_of(request.weight, datatype)
-            if column.temporal if column else not (is_text(datatype) or pa.types.is_null(datatype)):
-                raise InputError(f'Column "{request.weight}" of {title} is of type {datatype}, not weights.')
+        for own, what in ((design.weight, "weights"), (design.censored, "flags")):
+            if own is not None:
+                datatype = value_type(types[own])
+                column = column_of(own, datatype)
+                if column.temporal if column else not (is_text(datatype) or pa.types.is_null(datatype)):
+                    raise InputError(f'Column "{own}" of {title} is of type {datatype}, not {what}.')
     for each in comparisons(where):
         if not each.quoted and each.value in members[0].types and not each.value[:1].isdigit():
             raise InputError(

@@ -80,7 +80,7 @@ def _chosen(tables: Tables, exclude: Collection[str]) -> list[str]:
             raise NoColumn(
                 f'No column "{name}" in {tables.members[0].table.title}. {suggest(name, known)}', name
             )
-    apart = {request.weight, *(key.column for key in request.by if not key.bucketed)}
+    apart = {*request.design, *(key.column for key in request.by if not key.bucketed)}
     # A struct's fields are columns of their own.
     parents = {name.rpartition(".")[0] for name in known}
     free = (

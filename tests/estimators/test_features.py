@@ -70,7 +70,8 @@ def test_region_of_whole_numbers_is_about_the_values_as_recorded():
     rows = np.random.default_rng(3).poisson(4.5, 5000)
     region = scheffe.fit(rows).region(0.7)
     assert list(region) == [(2, 6)]
-    assert region.probability == pytest.approx(region.contains(rows).mean())
+    assert region.probability == pytest.approx(scheffe.fit(rows).probability(1, 6))
+    assert region.probability == pytest.approx(region.contains(rows).mean(), abs=1 / np.sqrt(5000))
 
 
 def test_region_wraps_round():

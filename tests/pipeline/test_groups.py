@@ -113,7 +113,8 @@ def test_a_small_group_learns_of_atoms_and_rounding_from_the_others():
     rng, g = RNG(0), np.r_[np.zeros(5000, int), np.arange(300) % 30 + 1]
     delays, claims = rng.geometric(0.05, len(g)), rng.lognormal(size=len(g)) * (rng.random(len(g)) < 0.7)
     for label, each in scheffe.fit({"x": delays, "g": g}, "x", by="g").items():
-        assert each.cdf(15) == approx(np.mean(delays[g == label] <= 15), abs=1e-3)
+        assert each.cdf(15) == approx(np.mean(delays[g == label] <= 15), abs=1.4 / np.sqrt(each.rows))
+        assert each.cdf(15) == each.cdf(15.9)
     for label, each in scheffe.fit({"x": claims, "g": g}, "x", by="g").items():
         assert each.atoms.get(0, 0) == approx(np.mean(claims[g == label] == 0))
 

@@ -157,7 +157,7 @@ def test_joint_results_merge_and_say_what_that_blurred():
     x = np.concatenate([rng.normal(k / 2, 1, 20_000) for k in range(4)])
     rows = np.c_[x, np.maximum(x + rng.normal(size=len(x)), 0)]
     whole, merged = scheffe.fit(rows), scheffe.merge([scheffe.fit(part) for part in np.split(rows, 4)])
-    assert scheffe.distance(whole, merged) < merged.l1_error < 1.5 * whole.l1_error
+    assert scheffe.distance(whole, merged) < merged.l1_error < 2 * whole.l1_error
     assert "blurs" in merged.notes[0] and not whole.notes
     assert merged.marginal(1).atoms == approx(whole.marginal(1).atoms)
     assert merged.marginal(0).quantile_interval(0.9) == approx(

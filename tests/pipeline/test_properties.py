@@ -45,7 +45,8 @@ def test_the_answers_are_those_of_one_distribution(x):
     assert estimate.probability(at[0], at[-1]) == approx(np.ptp(estimate.cdf(at)), abs=1e-9)
     assert (estimate.cdf(np.nextafter(estimate.quantile(p), np.inf)) >= p - 1e-6).all()
     assert naive.counted_cdf(estimate.sample(5000, seed=0), at) == approx(estimate.cdf(at), abs=0.2)
-    assert_array_equal(estimate.to_xarray()["counts"], naive.counts(estimate.density.axes, x[:, None]))
+    counted = naive.counts(estimate.density.axes, x[:, None])
+    assert_array_equal(np.trim_zeros(estimate.to_xarray()["counts"].values), np.trim_zeros(counted))
 
 
 @settings(max_examples=10)
@@ -80,7 +81,10 @@ def test_the_scale_of_weights_does_not_matter(x, scale):
 @given(samples())
 def test_a_frequency_is_the_same_as_repeating_rows(x):
     f = 1 + np.arange(len(x)) % 4
-    counted, repeated = scheffe.fit({"x": x, "f": f}, "x", frequency="f"), scheffe.fit(np.repeat(x, f))
+    counted, repeated = (
+        scheffe.fit({"x": x, "f": f}, "x", frequency="f"),
+        scheffe.fit(np.repeat(x, f), independent=True),
+    )
     assert counted.rows == repeated.rows
     assert_allclose(counted.density.mass, repeated.density.mass, atol=1e-12)
     assert counted.l1_error == approx(repeated.l1_error)

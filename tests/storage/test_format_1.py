@@ -34,13 +34,26 @@ def test_a_store_of_several_methods_opens_whole(tmp_path):
     assert groups.refit("grenander")[None].rows == 40
 
 
+def _as_then(summary):
+    """Without what a summary has gained since, and without the mean, which is now the rows' own."""
+    if isinstance(summary, dict):
+        return {
+            key: _as_then(value) for key, value in summary.items() if key not in ("effective_rows", "mean")
+        }
+    return summary
+
+
+def test_the_mean_is_the_rows_own_as_far_as_the_cells_show_it(old):
+    assert scheffe.open(old("plain")).mean() == approx(np.mean(table(0)["x"].to_numpy()), rel=0.02)
+
+
 @pytest.mark.parametrize("name", [*FITS, "given"])
 def test_it_says_what_it_said_and_keeps_that_when_saved_again(old, name, tmp_path):
     expected = json.loads((tmp_path / "summaries.json").read_text())[name]
     before = xr.open_zarr(old(name), chunks=None).load()
-    assert scheffe.open(old(name)).summary() == expected
+    assert _as_then(scheffe.open(old(name)).summary()) == _as_then(expected)
     scheffe.open(old(name)).save(old(name))
-    assert scheffe.open(old(name)).summary() == expected
+    assert _as_then(scheffe.open(old(name)).summary()) == _as_then(expected)
     after = xr.open_zarr(old(name), chunks=None).load()
     assert after.attrs["format_version"] == 2
     for variable in ("mass", "density", "counts", "cdf"):

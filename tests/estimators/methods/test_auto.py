@@ -39,7 +39,7 @@ def test_thin_slanted_humps_are_smoothed_along_their_axes():
     estimate = scheffe.fit(
         np.column_stack([x, x + rng.choice([-0.5, 0.5], 40_000) + rng.normal(0, 0.2, 40_000)])
     )
-    assert "principal axes" in estimate.chosen
+    assert "principal axes" in estimate.chosen or "ridges" in estimate.chosen
     assert np.sort(estimate.conditional(x0=5).modes()) == pytest.approx([4.5, 5.5], abs=0.12)
 
 
@@ -69,3 +69,26 @@ def test_one_groups_atom_leaves_no_mark_on_another():
     table = {"x": np.r_[np.zeros(30), naive.z(300)], "g": [1] * 30 + [2] * 300}
     left, right = scheffe.fit(table, "x", by="g")[2].pdf([-0.01, 0.01])
     assert left == pytest.approx(right, rel=0.01)
+
+
+@pytest.mark.parametrize("columns", [2, 3])
+def test_a_mixture_of_slanted_normal_laws_is_found(columns):
+    laws = [
+        stats.multivariate_normal(
+            [3 * k] + [0] * (columns - 1), 0.1 * np.eye(columns) + np.outer(slope, slope)
+        )
+        for k, slope in enumerate(np.array([[1, 1, 1], [1, -1, 0.5]])[:, :columns])
+    ]
+    x, fresh = (
+        np.vstack([law.rvs(1000, random_state=seed + k) for k, law in enumerate(laws)]) for seed in (0, 9)
+    )
+    estimate = scheffe.fit(np.random.default_rng(0).permutation(x))
+    assert "mixture of 2 normal laws" in estimate.chosen
+    assert (
+        2 * np.maximum(1 - 2 * estimate.pdf(fresh) / sum(law.pdf(fresh) for law in laws), 0).mean()
+        < 0.09 * columns
+    )
+
+
+def test_smoothing_follows_the_ridges_of_the_fiji_quakes(shared):
+    assert "ridges" in scheffe.fit(shared / "data/quakes_fiji.csv", ["longitude", "latitude"]).chosen

@@ -61,7 +61,7 @@ def test_two_modes_are_fitted_without_jumps_and_better_than_by_the_cells():
 
 def test_each_of_a_stack_is_fitted_alone_and_has_mass_one():
     sample = drawn(stats.norm(), np.linspace(-4, 4, 1001))
-    (candidate,) = entered(enter_logsplines, sample).values()
+    candidate, *_ = entered(enter_logsplines, sample).values()
     stack, rows = 4 * sample.folds, sample.rows / 4
     fits = candidate.fit(stack, rows)
     assert fits.min() > 0

@@ -84,6 +84,11 @@ def test_flights(shared):
     half = RNG(0).random(len(january)) < 0.5
     assert not scheffe.compare(scheffe.fit(january[half]), scheffe.fit(january[~half])).differs
     found = scheffe.compare(scheffe.fit(january), scheffe.fit(july))
-    assert found.lower_bound >= 0.18
+    # Delays come in spells, so a month tells as much as a fifteenth of its rows would.
+    assert found.lower_bound >= 0.08
+    assert (
+        scheffe.compare(*(scheffe.fit(each, independent=True) for each in (january, july))).lower_bound
+        >= 0.18
+    )
     assert (found.regions[0].upper, found.regions[0].change > 0) == (None, True)
     assert 0 <= found.regions[0].lower <= 10

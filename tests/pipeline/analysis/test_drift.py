@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import scheffe
-from scheffe.estimators.evidence.dependence import changed_pairs
+from scheffe.estimators.evidence.pairs import changed_pairs
 from scheffe.estimators.evidence.shares import Shares, changes
 from scheffe.estimators.profiles.ranks import RankTables, Sample
 

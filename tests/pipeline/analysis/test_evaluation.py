@@ -82,7 +82,8 @@ def test_thin_tails_say_so(cli, normal):
     assert "rests on about" in thin["warning"]
     assert "past the last row" in past["warning"]
     assert past["interval"] == [0, pytest.approx(3.69 / 50_000, rel=0.01)]
-    assert top["interval"][1] is None
+    assert top["interval"][0] < stats.norm.ppf(0.999999) < top["interval"][1] < 7
+    assert "extrapolated" in top["warning"]
 
 
 def test_several_methods_in_one_flow_and_one_store(cli, tmp_path, prefect_server):

@@ -177,7 +177,8 @@ def test_whole_numbers_stay_exact_as_their_range_grows(lake):
     lake(1, np.append(second, 60))
     updated, both = scheffe.update("out.zarr"), np.r_[first, second, 60]
     assert lake.read == {"01"}
-    assert updated.cdf([0, 5, 9, 61]) == pytest.approx([np.mean(both <= x) for x in (0, 5, 9, 61)])
+    assert updated.cdf([0, 5, 9, 61]) == pytest.approx(scheffe.fit(both, independent=True).cdf([0, 5, 9, 61]))
+    assert updated.given("x <= 5").rows == np.sum(both <= 5)
 
 
 def test_new_groups_weights_and_times(lake):

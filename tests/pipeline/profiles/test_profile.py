@@ -52,9 +52,11 @@ def assert_counted(found, frame, weight=None, frequency=False):
         assert (weight and not frequency) or found[name].skipped["missing"] == rows[frame[name].isna()].sum()
     shares = weights.groupby(frame["state"]).sum()
     assert found["state"].shares == pytest.approx((shares / shares.sum()).to_dict())
-    for name, x in (("price", 0), ("count", 2)):
+    for name, x, within in (("price", 0, 1e-9), ("count", 2, 1 / np.sqrt(len(frame)))):
         own = weights[frame[name].notna()]
-        assert found[name].cdf(x) == pytest.approx(own[frame[name].dropna() <= x].sum() / own.sum())
+        assert found[name].cdf(x) == pytest.approx(
+            own[frame[name].dropna() <= x].sum() / own.sum(), abs=within
+        )
     low, high = found["when"].probability_interval(upper="2024-01-01T06:00:00")
     assert (
         low

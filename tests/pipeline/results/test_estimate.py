@@ -166,9 +166,12 @@ def test_one_value_is_wanted_where_one_is():
             call()
 
 
-def test_whole_numbers_have_no_quantile_past_the_last():
+def test_whole_numbers_have_whole_quantiles_past_the_last():
     rows = np.append(np.random.default_rng(0).poisson(4, 5000), [40, 900])
-    assert scheffe.fit(rows).quantile(1) == 900
+    far = scheffe.fit(rows).quantile([1 - 1e-6, 1])
+    assert far.dtype == np.int64
+    assert 900 < far[0] < far[1]
+    assert scheffe.fit(rows, upper=900).quantile(1) == 900
 
 
 def test_a_dates_mode_is_a_day_with_rows():

@@ -9,7 +9,7 @@ import pytest
 from scheffe.estimators.chunk import Chunk
 from scheffe.storage.sources.keys import GroupKey
 from scheffe.storage.sources.partition import Partition
-from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.request import Design, Request
 from scheffe.storage.sources.source import Source, open_source
 
 
@@ -34,11 +34,17 @@ class Rows:
         return column, [x for chunk in self.chunks for x in column.scaled(chunk.columns[0]).tolist()]
 
 
-def _read(source, *columns, where=(), by=None, **options):
+def _read(source, *columns, where=(), by=None, weight=None, **options):
     where = (where,) if isinstance(where, str) else where
     opened = open_source(
         source,
-        Request(columns or None, where=where, by=tuple(map(GroupKey.parse, [by] if by else [])), **options),
+        Request(
+            columns or None,
+            design=Design(weight),
+            where=where,
+            by=tuple(map(GroupKey.parse, [by] if by else [])),
+            **options,
+        ),
     )
     lazy = [each for each in opened.partitions if not isinstance(each, Partition)]
     partitions = dask.compute(*lazy) if lazy else opened.partitions

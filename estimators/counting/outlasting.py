@@ -1,0 +1,23 @@
+"""The censored rows that outlast all others. The rows say how many they are, and nothing of their values."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.counting.lifetimes import product_limit
+from scheffe.estimators.counting.tally import Tally
+
+
+def without_outlasting(group: Tally) -> tuple[Tally, Floats]:
+    """A tally of one group without those rows, and bounded where they start; and their three sums."""
+    beyond = np.zeros(3) if group.lifetimes is None else product_limit(group.lifetimes, 0).beyond
+    if not 0 < beyond[0] < group.rows[0]:
+        return group, np.zeros(3)
+    cells, (bounds,) = group.marginals[0], group.row_filter.bounds
+    sums, last = cells.sums.copy(), (float(cells.greatest[-1]), float(cells.all_remainders[1, -1]))
+    sums[:, -1] = np.maximum(sums[:, -1] - beyond, 0)
+    row_filter = replace(group.row_filter, bounds=(bounds._replace(upper=last),))
+    return replace(
+        group, marginals=(replace(cells, sums=sums).where(sums[0] > 0),), row_filter=row_filter
+    ), beyond

@@ -1,0 +1,102 @@
+"""The design effect that a series shows by its order.
+
+Neighbouring blocks of independent rows differ by as much as counting makes them, and those of dependent rows
+by more. Second differences take out a trend, and trimming takes out a few jumps. Short blocks must show the
+excess too, and a cycle, which is a line in the spectrum, is not counted.
+"""
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.design_effect import BROAD_WAVES, FINE_WAVES
+
+LEAST_ROWS = 100
+"""Fewer rows cannot show their dependence."""
+_SORTED = 0.9
+"""If this share of the steps between rows go one way, the order is that of the values, and says nothing."""
+_RANKS = 256
+"""Ranks are taken in this many parts."""
+_SHORT_BLOCKS, _LONG_BLOCKS, _FEWEST_BLOCKS = 256, 32, 8
+_SHORT_SIGMAS = 4
+_SHORT_VARIANCE = 1.7
+"""That of the short blocks' measure, for independent rows, times the number of blocks."""
+_LEAST_EFFECT = 2.0
+"""A smaller one is within the noise of measuring it."""
+_MARGIN = 1.25
+"""The effect is multiplied by this, for its own noise and for dependence that outlasts a block."""
+_GROWTH = 2.0
+"""A random series' effect grows at most as this times the square of the blocks' length. A smooth one's grows
+as the fifth power."""
+_POINTS = 2048
+"""Rows are summed in runs until from this many to twice as many are left."""
+_TRIMMED = 9 / 0.455
+"""Squares over this many times their median, three standard deviations, are left out."""
+_KEPT_VARIANCE = 0.973
+"""The share of a normal law's variance that this trimming leaves."""
+_FLOOR_SHARE = 0.35
+"""The spectrum's floor is taken at this quantile of the low frequencies, between any lines."""
+_CYCLIC = 6
+"""Blocks that show this many times the floor are showing a cycle."""
+_WAVES = np.cos(np.pi * np.outer([*BROAD_WAVES, *FINE_WAVES], np.arange(2 * _RANKS + 1) / (2 * _RANKS)))
+
+
+def is_sorted(values: Floats) -> bool:
+    """Whether the values nearly always rise, or nearly always fall, as in a sorted file or several."""
+    rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    return bool(max(rises, falls) >= _SORTED * (rises + falls))
+
+
+def serial_effects(values: Floats) -> tuple[float, float]:
+    """The broad and the fine design effect of some values in order."""
+    if (n := len(values)) < LEAST_ROWS:
+        return 1.0, 1.0
+    ranks, short = _ranks(values), max(n // _SHORT_BLOCKS, 2)
+    bar, broad = 1 + _SHORT_SIGMAS * np.sqrt(_SHORT_VARIANCE * short / n), 1.0
+    for wave in _WAVES[: len(BROAD_WAVES)]:
+        scores = wave.take(ranks)
+        bends, run = np.diff(scores, 2), max(short // 4, 1)
+        shown = _block_variance(_summed(scores, run), short // run)
+        if (excess := shown - bar * (bends @ bends) / (6 * n)) > 0:
+            broad = max(broad, _long_effect(scores, excess / short**2))
+    if broad < _LEAST_EFFECT:
+        return 1.0, 1.0
+    fine = np.mean([_long_effect(wave.take(ranks), np.inf) for wave in _WAVES[len(BROAD_WAVES) :]])
+    return _MARGIN * broad, float(np.clip(fine, 1, broad))
+
+
+def _ranks(values: Floats) -> np.ndarray:
+    """Mid-ranks from 0 to twice `_RANKS`, among evenly spaced quantiles."""
+    ordered = np.sort(values[:: max(len(values) // (16 * _RANKS), 1) | 1])
+    marks = ordered[(np.arange(_RANKS) * 2 + 1) * len(ordered) // (2 * _RANKS)]
+    below = np.searchsorted(marks, values)
+    past = np.searchsorted(marks, marks, "right")
+    return np.where(marks.take(below, mode="clip") == values, past.take(below, mode="clip"), below) + below
+
+
+def _summed(scores: Floats, run: int) -> Floats:
+    """The sums of runs of scores, scaled to have the variance of one."""
+    return np.asarray(scores[: len(scores) // run * run].reshape(-1, run).sum(axis=1) / np.sqrt(run))
+
+
+def _block_variance(scores: Floats, length: int, taper: int = 1) -> float:
+    """The trimmed variance of the second differences of blocks' sums, at every shift. For independent scores
+    it is that of one. A taper blurs the blocks' ends, so that a quick cycle leaves nothing in them."""
+    weights = np.convolve(np.repeat([1.0, -2.0, 1.0], length), np.ones(taper))
+    squares = np.correlate(scores, weights / np.linalg.norm(weights)) ** 2
+    middle = np.partition(squares, len(squares) // 2)[len(squares) // 2]
+    return float(squares[squares <= _TRIMMED * middle].mean() / _KEPT_VARIANCE)
+
+
+def _long_effect(scores: Floats, roughness: float) -> float:
+    """That of long blocks. `roughness` is the short blocks' excess of variance over the square of their
+    length."""
+    n, run = len(scores), max(len(scores) // _POINTS, 1)
+    if not (variance := float(scores.var())) > 1e-12:
+        return 1.0
+    long = max(n / _LONG_BLOCKS, min(1.5 * np.sqrt(n), n / _FEWEST_BLOCKS))
+    sums, length = _summed(scores - scores.mean(), run), round(long / run)
+    blocks = min(_block_variance(sums, length, length // 2), variance + _GROWTH * roughness * long**2)
+    window = np.hanning(len(sums))
+    power = np.abs(np.fft.rfft(sums * window)[2 : round(1.5 * n / long)]) ** 2 / (window @ window)
+    floor = float(np.quantile(power, _FLOOR_SHARE) / -np.log1p(-_FLOOR_SHARE))
+    return (floor if blocks > _CYCLIC * floor else blocks) / variance

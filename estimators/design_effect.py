@@ -1,0 +1,123 @@
+"""The design effect (Kish 1965): the variance of a figure over that which independent rows would give it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats, Ints
+
+BROAD_WAVES, FINE_WAVES = (1, 2), (7, 8)
+"""Dependence is measured on the scores cos(kπu), where u is a row's rank from 0 to 1, for these k."""
+_RARE_POWER = 0.35
+"""The excess of variance in a set of share p falls as this power of 4p(1 − p), as in an AR(1) series."""
+_BROAD_ERROR = 1.2
+"""Broad noise adds this over the root of the effective rows to the L1 error."""
+_LEAST_CLUSTERED = 1.3
+"""A smaller effect of clusters is within the noise of measuring it."""
+_FEW_CLUSTERS = 2.5
+"""With c clusters, Student's t widens a 95% interval as about 1 + this/(c − 1) times the variance would."""
+
+
+class DesignEffect(NamedTuple):
+    """That of one group's rows. Independent rows have 1 throughout."""
+
+    broad: float = 1.0
+    """For the share of a broad set, such as the rows below the median."""
+    fine: float = 1.0
+    """For the difference between the shares of two narrow sets side by side."""
+    missing: float = 1.0
+    """For the share of the rows that have no value."""
+
+    @property
+    def selection(self) -> float:
+        """What the rows are divided by when smoothing is chosen. Broad noise is more than any smoothing can
+        take out, so it counts for little."""
+        return min(self.fine, float(np.cbrt(self.broad)))
+
+    def error(self, selected: float, rows: float) -> float:
+        """An estimate's L1 error, from that which its selection gave for so many rows of equal weight."""
+        broad = _BROAD_ERROR * np.sqrt((self.broad - self.fine) / rows)
+        return float(np.hypot(selected * (self.fine / self.selection) ** 0.4, broad))
+
+    def note(self, rows: float) -> tuple[str, ...]:
+        """What to tell a reader of so many rows of equal weight."""
+        if self.broad == 1:
+            return ()
+        return (
+            f"The rows depend on each other, and tell as much as about {max(rows / self.broad, 1):,.0f} "
+            "independent "
+            "ones. The error and the intervals allow for that.",
+        )
+
+    def at(self, share: Floats | float) -> Floats:
+        """For sets of some shares. A rare set's rows are further apart, and so more nearly independent."""
+        spread = np.clip(4 * share * (1 - share), 0, 1)
+        return np.asarray(self.fine + (self.broad - self.fine) * spread**_RARE_POWER)
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """The design effects of a tally's rows."""
+
+    effects: Floats
+    """Of shape (groups, columns, 3), each as in `DesignEffect`."""
+    residuals: Floats | None = None
+    """With clusters, which a hash puts in buckets: of shape (groups, columns, 1 + scores, buckets). They are
+    each bucket's weight, and its weighted sum of each score."""
+
+    @classmethod
+    def of_clusters(cls, residuals: Floats, squares: Floats) -> "Dependence":
+        """By the method of random groups (Wolter 1985). `squares` has each group's sum of squared weights,
+        which is also that of its squared weighted scores."""
+        weights, tiny = residuals[:, :, 0], np.finfo(float).tiny
+        ratios = (residuals[:, :, 1:] ** 2).sum(axis=-1) / np.maximum(squares, tiny)[:, None, None]
+        totals = weights.sum(axis=-1)
+        spare = totals**2 / np.maximum((weights**2).sum(axis=-1), tiny) - 1
+        # With one cluster, all the rows tell as much as one.
+        most = np.maximum(totals**2 / np.maximum(squares, tiny)[:, None], 1)
+        widened = np.where(spare > 0.01, 1 + (1 + _FEW_CLUSTERS) / np.maximum(spare, 0.01), np.inf)
+        broad, fine = np.split(np.maximum(ratios, tiny), [len(BROAD_WAVES)], axis=-1)
+        broad = np.minimum(broad.max(axis=-1) * widened, most)
+        broad = np.where(broad < _LEAST_CLUSTERED, 1.0, broad)
+        return cls(np.stack([broad, fine.mean(axis=-1).clip(1, broad), broad], axis=-1), residuals)
+
+    def take(self, index: Sequence[int], axis: int) -> "Dependence":
+        """Some groups (axis 0) or columns (axis 1)."""
+        places = np.array(index, dtype=np.int64)
+        return Dependence(
+            self.effects.take(places, axis),
+            None if self.residuals is None else self.residuals.take(places, axis),
+        )
+
+
+class Part(NamedTuple):
+    """One of the tallies in a merge."""
+
+    dependence: Dependence | None
+    groups: Ints
+    """The merged number of each of its groups."""
+    squares: Floats
+    """Each group's sum of squared weights."""
+    factor: float
+    """What its weights are multiplied by."""
+
+
+def pooled_dependence(parts: Sequence[Part], groups: int) -> Dependence | None:
+    """A cluster may span several parts. Without clusters, the parts are taken to be independent of each
+    other, so their variances add."""
+    if not (known := [part.dependence for part in parts if part.dependence is not None]):
+        return None
+    buckets = next((each.residuals for each in known if each.residuals is not None), None)
+    excess, squares = np.zeros((groups, *known[0].effects.shape[1:])), np.zeros(groups)
+    residuals = None if buckets is None else np.zeros((groups, *buckets.shape[1:]))
+    for dependence, numbers, own, factor in parts:
+        np.add.at(squares, numbers, own * factor**2)
+        if dependence is not None:
+            np.add.at(excess, numbers, (dependence.effects - 1) * (own * factor**2)[:, None, None])
+            if residuals is not None and dependence.residuals is not None:
+                np.add.at(residuals, numbers, dependence.residuals * factor)
+    if residuals is not None:
+        return Dependence.of_clusters(residuals, squares)
+    return Dependence(1 + excess / np.maximum(squares, np.finfo(float).tiny)[:, None, None])

@@ -1,0 +1,95 @@
+"""Smoothing that follows a ridge, however it slants or bends.
+
+A normal mixture shares the rows out among its components. Each share is smoothed by a kernel of its
+component's own shape, and drawn towards the component's mean just enough to keep its covariance. So the
+widest kernel gives the mixture back, and narrower ones add what the mixture misses.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.selection.sample import Candidate
+
+_BANDWIDTHS = {2: (0.3, 0.55), 3: (0.55,)}
+"""In a component's standard deviations, by the number of columns."""
+_REACH = 4.5
+_NODES = {2: 61, 3: 25}
+"""A component's rows are smoothed on a lattice that reaches so many deviations, with so many nodes a side."""
+
+
+class Components(NamedTuple):
+    weights: Floats
+    means: Floats
+    covariances: Floats
+
+
+class _Lattice(NamedTuple):
+    """The way between one component's lattice and the cells that it reaches."""
+
+    cells: Ints
+    shares: Floats
+    """The component's share of each cell's rows."""
+    interpolation: Any
+    """A sparse matrix from nodes to cells."""
+    scale: float
+    """A density on the lattice, times this, is one on the cells."""
+
+
+def _lattice(mean: Floats, covariance: Floats, centres: Sequence[Floats], shares: Floats) -> _Lattice:
+    from scipy.sparse import csr_array
+
+    d, whitening = len(mean), np.linalg.inv(np.linalg.cholesky(covariance))
+    z = [sum(whitening[j, k] * (centres[k] - mean[k]) for k in range(j + 1)) for j in range(d)]
+    cells, side = np.flatnonzero(reduce(np.add, [each * each for each in z]) < _REACH**2), _NODES[d]
+    at = np.array([np.broadcast_to(each, shares.shape).ravel()[cells] for each in z])
+    first, part = np.divmod((at / _REACH + 1) / 2 * (side - 1), 1)
+    corners, strides = np.array(list(product((0, 1), repeat=d))), side ** np.arange(d)[::-1]
+    nodes = (strides @ first.astype(int))[:, None] + corners @ strides
+    weights = reduce(
+        np.multiply, [np.column_stack([1 - own, own])[:, corners[:, j]] for j, own in enumerate(part)]
+    )
+    starts = np.arange(len(cells) + 1) * len(corners)
+    matrix = csr_array((weights.ravel(), nodes.ravel(), starts), (len(cells), side**d))
+    return _Lattice(cells, shares.ravel()[cells], matrix, float(np.linalg.det(whitening)))
+
+
+def ridge_candidates(
+    components: Components,
+    centres: Sequence[Floats],
+    volumes: Floats,
+    heights: Sequence[Floats],
+    parameters: int,
+) -> Iterator[Candidate]:
+    """`heights` has each component's weighted density in the cells, and `parameters` is the mixture's
+    number."""
+    d, total = len(centres), reduce(np.add, heights)
+    lattices = [
+        _lattice(mean, covariance, centres, own / total)
+        for mean, covariance, own in zip(components.means, components.covariances, heights, strict=True)
+    ]
+
+    def candidate(h: float) -> Candidate:
+        z = np.linspace(-_REACH, _REACH, _NODES[d])
+        kernel = np.exp(-(((z[:, None] - np.sqrt(1 - h * h) * z) / h) ** 2) / 2)
+        kernel /= kernel.sum(axis=0)
+
+        def fit(stack: Floats, rows: float) -> Floats:
+            flat = np.ascontiguousarray(stack.reshape(len(stack), -1).T)
+            found = np.zeros(flat.shape)
+            for cells, shares, interpolation, scale in lattices:
+                nodes = (interpolation.T @ (flat[cells] * shares[:, None])).reshape(*[len(z)] * d, -1)
+                for _ in range(d):
+                    nodes = np.moveaxis(np.tensordot(kernel, nodes, 1), 0, d - 1)
+                found[cells] += interpolation @ (scale * nodes.reshape(-1, len(stack)))
+            return np.asarray(found.T.reshape(stack.shape) * volumes)
+
+        # The mixture saw the held-out rows, and the wider the kernel, the more of it is left.
+        name = f"kernel of {h:g} deviations along {len(lattices)} ridges"
+        return Candidate("ridges", name, fit, round(parameters * h * h))
+
+    return map(candidate, _BANDWIDTHS[d])

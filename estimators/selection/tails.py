@@ -1,0 +1,98 @@
+"""From a column's outermost rows to its tails, and those joined to the body of its estimate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.axis import Axis, distinct_edges
+from scheffe.estimators.tail import DEPTHS, Tail, ranks_of
+
+_LEAST_ROWS = 8
+_OUTERMOST = 32
+"""So many rows show what one weighs in a tail."""
+_TAKEOVER = 1.4
+"""The depth from which the body has no part in the estimate."""
+_FURTHEST = 1e150
+"""No cell goes further, so that squares stay finite."""
+_FURTHEST_INTEGER = 2.0**50
+
+
+def upper_tail(
+    ends: Floats, sums: Floats, total: float, limit: float, effect: float, beyond: Floats
+) -> Tail | None:
+    """The tail of some cells in increasing order, unless they end at their last row.
+
+    `ends` has the interval that each cell's rows came from, and `sums` their number, weight and squared
+    weights. `total` is the whole column's weight, and `beyond` has the sums of any rows that are censored
+    past all these.
+    """
+    (lower, upper), (rows, weights, squares) = ends[:, ::-1], sums[:, ::-1]
+    outer = slice(int(np.searchsorted(np.cumsum(rows[:_OUTERMOST]), _OUTERMOST)) + 1)
+    unit = (squares[outer].sum() + beyond[2]) / (weights[outer].sum() + beyond[1])
+    passed, hidden = (np.cumsum(weights) + beyond[1]) / unit, float(beyond[1] / unit)
+    if not passed[-1] >= (hidden + 1 if hidden else _LEAST_ROWS):
+        return None
+    # Each row stands in the middle of its share of a cell.
+    half, inset = weights / (2 * rows * unit), (upper - lower) / (2 * rows)
+    places = np.column_stack([passed - weights / unit + half, passed - half]).ravel()
+    values = np.minimum.accumulate(np.column_stack([upper - inset, lower + inset]).ravel())
+    ranks = ranks_of(float(passed[-1]), hidden)
+    marks = np.interp(np.array(ranks) - 0.5, places, values)
+    if hidden:
+        marks[0], limit = limit, np.inf
+    if not (marks[-1] < marks[0] < min(limit, _FURTHEST) and marks[-1] > -_FURTHEST):
+        return None
+    tail = Tail(tuple(marks.tolist()), ranks, float(total / unit), limit, effect)
+    return tail if hidden or not tail.is_edge else None
+
+
+class Joined(NamedTuple):
+    """A grid that goes on into the tails, and what those put in its cells."""
+
+    axis: Axis
+    added: tuple[int, int]
+    """The new cells at each end."""
+    mass: Floats
+    weight: Floats
+    """The tails' weight in each cell, beside the body's."""
+
+
+def joined(axis: Axis, body: tuple[int, int], tails: tuple[Tail | None, Tail | None], stride: int) -> Joined:
+    """`body` has the first and the last cell that hold anything. The new cells end at every `stride`-th of
+    the `DEPTHS`. Past its junction, a tail takes over gradually."""
+    old = np.append(axis.lower, axis.upper[-1])
+    inner, outer = old[body[0] : body[1] + 2], (-old[: body[0]][::-1], old[body[1] + 2 :])
+    ends = -inner[0], inner[-1]
+    left, right = (
+        own if tail is None else _edges(tail, end, own, axis.lattice, stride)
+        for tail, end, own in zip(tails, ends, outer, strict=True)
+    )
+    edges = np.concatenate([-left[::-1], inner, right])
+    added, mass, weight = (
+        (len(left) - len(outer[0]), len(right) - len(outer[1])),
+        np.zeros(len(edges) - 1),
+        np.zeros(len(edges) - 1),
+    )
+    for tail, sign, end in zip(tails, (-1, 1), ends, strict=True):
+        if tail is not None:
+            x = sign * edges[::sign]
+            beyond = np.exp(-np.interp(x, tail.values, DEPTHS))
+            mass[::sign] += tail.share * (beyond[:-1] - beyond[1:]) / max(1 - beyond[-1], 1e-300)
+            ramp = np.nextafter(tail.junction, -np.inf), min(np.interp(_TAKEOVER, DEPTHS, tail.values), end)
+            weight[::sign] += np.interp(x[:-1], ramp, [0, 1])
+    atom = np.concatenate([np.zeros(added[0], bool), axis.atom, np.zeros(added[1], bool)])
+    whole = Axis(edges[:-1], edges[1:], atom, axis.integer, step=axis.step)
+    return Joined(whole, added, mass, np.minimum(weight, 1) * ~atom)
+
+
+def _edges(tail: Tail, end: float, old: Floats, step: float, stride: int) -> Floats:
+    """The edges past one end of the body, measured outwards: a tail's, and the `old` ones."""
+    edges = tail.values[::-stride][::-1]
+    if step:
+        edges = (np.ceil(edges / step - 0.5) + 0.5) * step
+    edges = np.unique(edges.clip(max=min(tail.limit, _FURTHEST_INTEGER * step if step else _FURTHEST)))
+    edges = np.setdiff1d(
+        distinct_edges(np.append(edges[edges > end], end), np.append(old, end)), np.append(old, end)
+    )
+    return np.sort(np.append(edges, old))

@@ -1,0 +1,46 @@
+"""The figures of each two columns of an ungrouped result."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+
+from scheffe.estimators import association
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.errors import InputError
+from scheffe.estimators.masses import margin, summed_to
+from scheffe.storage.record import Record
+
+
+def correlation(record: Record, kind: str) -> float | Floats:
+    """That of the rows' counts, which smoothing would weaken; or under a condition, that of the estimate."""
+    d, tally = _several(record, "correlation"), record.tally
+    if record.condition is None and (joint := tally.joints[0]) is not None:
+        mass = joint.sums[min(1, len(joint.sums) - 1)]
+        values = [association.cell_means(margin(mass, j), tally.scaled(j)) for j in range(d)]
+    else:
+        density = record.within_rows(None)
+        mass, values = density.mass, [axis.centres for axis in density.axes]
+    return _each(
+        d, 1.0, lambda j, k: association.correlation(summed_to(mass, [j, k]), (values[j], values[k]), kind)
+    )
+
+
+def mutual_information(record: Record) -> float | Floats:
+    """That of the smooth density and the atoms."""
+    d, mass = _several(record, "mutual_information"), record.fits[None].density.smooth
+    return _each(d, np.nan, lambda j, k: association.mutual_information(summed_to(mass, [j, k])))
+
+
+def _several(record: Record, name: str) -> int:
+    if len(record.columns) < 2:
+        raise InputError(f"`{name}` is for two columns or more, and the estimate has one. Fit them together.")
+    return len(record.columns)
+
+
+def _each(d: int, diagonal: float, figure: Callable[[int, int], float]) -> float | Floats:
+    """One number for two columns, and a matrix for more."""
+    matrix = np.full((d, d), diagonal)
+    for j, k in combinations(range(d), 2):
+        matrix[j, k] = matrix[k, j] = figure(j, k)
+    return float(matrix[0, 1]) if d == 2 else matrix
