@@ -21,6 +21,7 @@ from scheffe.estimators.arrays import Floats
 
 DEPTHS = np.concatenate([np.arange(0, 6, 0.25), np.arange(6, 12, 0.5), np.arange(12, 27.0)])
 """Where a tail is worked out: y, less its value at the junction with the body."""
+_STEPS, _MIDDLES = np.diff(DEPTHS), (DEPTHS[1:] + DEPTHS[:-1]) / 2
 _JUNCTION = 4
 """The junction is at most the 2^4-th row from the end."""
 _INDEX, _SHARP, _WEIBULL, _SIGMA = (0.1, 0.5), (-1.0, 0.05), (-0.2, 0.6), (0.2, 0.8)
@@ -92,12 +93,12 @@ class Tail:
         """The probability past the junction."""
         return (self.ranks[self._level] - _RANK_OFFSET) / (self.rows + 1 - 2 * _RANK_OFFSET)
 
-    @cached_property
+    @property
     def _posterior(self) -> tuple[_Models, Floats, Floats]:
         """The models, their chances and their mean log paces."""
         size = round(np.log2(self.rows) * _SIZES_PER_OCTAVE)
         models = _models(size, self.ranks, round(np.log2(self.design_effect)))
-        gaps = -np.diff(self.marks)
+        gaps = np.subtract(self.marks[:-1], self.marks[1:])
         # Two or three rows may be close by chance, and their logs would count for too much.
         falls = np.log(_SHORTEST) * np.arange(len(gaps))
         logs = np.log(gaps + gaps.max() * 1e-12) + falls
@@ -114,7 +115,7 @@ class Tail:
 
     @cached_property
     def _slopes(self) -> Floats:
-        return np.asarray(np.diff(self._pace) / np.diff(DEPTHS[1:] + DEPTHS[:-1]) * 2)
+        return np.asarray((self._pace[1:] - self._pace[:-1]) / (_MIDDLES[1:] - _MIDDLES[:-1]))
 
     @property
     def is_edge(self) -> bool:
@@ -135,7 +136,7 @@ class Tail:
         # The slope is capped, and a path is moved out as far as it takes to make the last row likely.
         rises = _STEEPEST * DEPTHS[1:]
         paces = np.minimum(np.minimum.accumulate(paces - rises, axis=1) + rises, _MOST_LOG)
-        passed = np.cumulative_sum(np.exp(paces) * np.diff(DEPTHS), axis=1, include_initial=True)
+        passed = np.cumulative_sum(np.exp(paces) * _STEPS, axis=1, include_initial=True)
         depth = self._level * np.log(2)
         short = self.last - self.junction - passed[:, np.searchsorted(DEPTHS, depth + 2.5), None]
         return np.asarray(self.junction + passed + short.clip(0) * ((DEPTHS - depth + 0.5) / 2.5).clip(0, 1))
@@ -183,7 +184,7 @@ def _models(size: int, ranks: tuple[float, ...], dependence: int) -> _Models:
     offsets = np.log(-np.diff(depths)) - 1 / (2 * shapes) - 0.077 / shapes**2
     noise = (1 / shapes + 0.645 / shapes**2) * 2.0**dependence
     seen, start = (depths[1:] + depths[:-1]) / 2, depths[_junction(ranks)]
-    y, k = np.append(seen, start + (DEPTHS[1:] + DEPTHS[:-1]) / 2), len(seen)
+    y, k = np.append(seen, start + _MIDDLES), len(seen)
     scores = -np.array([NormalDist().inv_cdf(each) for each in np.exp(-y).tolist()])
     families = (
         (0 * y, y, _SHARP),

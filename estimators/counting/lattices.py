@@ -12,6 +12,7 @@ _OFF_LATTICE = 0.01
 """A value may be this share of a step from its place, as a float32 is."""
 _NEARBY, _ODD_GAPS = 8, 2
 """The step at a value is the least of so many gaps on each side of it, but for a few odd ones."""
+_NO_GAPS = np.full(_NEARBY, np.inf)
 _ROUNDER = {
     1000: [500],
     500: [100],
@@ -45,7 +46,7 @@ def catchment_edges(axis: Axis, ties: Ties) -> Floats:
     """The cells' edges once each rounded value has taken the half step on each side of it."""
     at, gaps = np.flatnonzero(~axis.wide & ~axis.atom), np.diff(ties.cells.least)
     places = np.searchsorted(ties.cells.least, axis.lower[at]).clip(max=len(gaps))
-    nearby = np.pad(gaps, _NEARBY, constant_values=np.inf)[places[:, None] + np.arange(2 * _NEARBY)]
+    nearby = np.concatenate([_NO_GAPS, gaps, _NO_GAPS])[places[:, None] + np.arange(2 * _NEARBY)]
     steps = np.minimum(np.sort(nearby, axis=1)[:, min(_ODD_GAPS, len(gaps) // 4)], np.ptp(axis.edges))
     down, up = np.minimum(nearby[:, _NEARBY - 1 : _NEARBY + 1].T, steps) / 2
     lows, highs = np.repeat([[np.inf], [-np.inf]], len(axis) + 1, axis=1)

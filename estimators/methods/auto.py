@@ -14,7 +14,8 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.counting.ties import Ties
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.selection.choice import choose
-from scheffe.estimators.selection.finishing import Observed, finished, finished_joint
+from scheffe.estimators.selection.extension import Observed
+from scheffe.estimators.selection.finishing import finished, finished_joint
 from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import free_sample, stratified
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import Axis, distinct_edges
+from scheffe.estimators.axis import Axis, distinct_edges, resolution
 from scheffe.estimators.tail import DEPTHS, Tail, ranks_of
 
 _LEAST_ROWS = 8
@@ -91,8 +91,9 @@ def _edges(tail: Tail, end: float, old: Floats, step: float, stride: int) -> Flo
     edges = tail.values[::-stride][::-1]
     if step:
         edges = (np.ceil(edges / step - 0.5) + 0.5) * step
-    edges = np.unique(edges.clip(max=min(tail.limit, _FURTHEST_INTEGER * step if step else _FURTHEST)))
-    edges = np.setdiff1d(
-        distinct_edges(np.append(edges[edges > end], end), np.append(old, end)), np.append(old, end)
-    )
-    return np.sort(np.append(edges, old))
+    edges = np.minimum(edges, min(tail.limit, _FURTHEST_INTEGER * step if step else _FURTHEST))
+    edges = np.concatenate([[end], edges[edges > end]])
+    edges = edges[1:][edges[1:] - edges[:-1] >= resolution(edges[1:])]
+    if not len(old):
+        return np.asarray(edges)
+    return np.sort(np.append(np.setdiff1d(distinct_edges(edges, np.append(old, end)), [end, *old]), old))

@@ -1,14 +1,13 @@
 """A result as tables of text for people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges
 from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
-from scheffe.estimators.fit import Fit
+from scheffe.estimators.labels import Label
 from scheffe.estimators.masses import regrid
 from scheffe.pipeline.display.profiles import profile_tables, text_tables
 from scheffe.pipeline.display.summary import QUANTILES
@@ -45,9 +44,9 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
         return
     facts.append(("method", record.method))
     if len(record.fits) == 1:
-        ((label, fit),) = record.fits.items()
+        (label,) = record.fits
         facts += [("group", record.names[label])] if record.grouped else []
-        yield from _single(facts, record.columns_of(label), fit, record.mean(label), sketch)
+        yield from _single(facts, record, label, sketch)
     else:
         yield Table("", (), facts)
         yield _by_group(record)
@@ -60,9 +59,8 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
     yield from findings(record)
 
 
-def _single(
-    facts: list[tuple[str, str]], columns: Sequence[Column], fit: Fit, means: Floats, sketch: bool
-) -> Iterator[Table]:
+def _single(facts: list[tuple[str, str]], record: Record, label: Label, sketch: bool) -> Iterator[Table]:
+    columns, fit, means = record.columns_of(label), record.fits[label], record.mean(label)
     facts.append(("chosen", fit.chosen))
     facts.append(("L1 error", f"about {fit.error:.2g}, on a scale from 0 (exact) to 2"))
     if (shape := fit.shape) is not None:
@@ -87,7 +85,11 @@ def _single(
         [*density.quantile(np.array(QUANTILES)), mean] for density, mean in zip(margins, means, strict=True)
     ]
     names = [*(f"{p:g}" for p in QUANTILES), "mean"]
-    texts = [[column.text(x) for x in own] for column, own in zip(columns, values, strict=True)]
+    ranges = record.tally.extremes[:, record.tally.places[label], list(record.kept)].T
+    texts = [
+        [column.text(x) + ("" if axis.periodic or low <= x <= high else " (extrapolated)") for x in own]
+        for column, axis, own, (low, high) in zip(columns, fit.density.axes, values, ranges, strict=True)
+    ]
     yield Table("", ["quantile", *(column.name for column in columns)], list(zip(names, *texts, strict=True)))
     if len(fit.ranking) > 1:
         yield Table("", ["score", "best candidates"], [(f"{score:.2g}", name) for name, score in fit.ranking])

@@ -1,0 +1,114 @@
+"""One column's smooth estimate, extended into its tails."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.axis import Axis
+from scheffe.estimators.counting.lattices import catchment_edges, step_of
+from scheffe.estimators.counting.ties import Ties
+from scheffe.estimators.design_effect import DesignEffect
+from scheffe.estimators.selection.tails import joined, upper_tail
+from scheffe.estimators.tail import Tail
+
+_FEW_VALUES = 32
+"""A column of so few values, which all repeat, need not be smooth at all, and keeps its counts."""
+_END_ROWS, _END_SHARE = 8, 0.02
+"""It ends at a value that has so many rows, or that share of them."""
+_CROWDED = 1000
+"""A column whose typical value has this many rows keeps its counts too. Smoothing would gain nothing that
+matters, and users hold the answers against an exact count."""
+
+
+class Observed(NamedTuple):
+    """One group's rows in one column."""
+
+    ties: Ties
+    limits: tuple[float, float] | None
+    """What no value can pass, or `None` for a periodic column."""
+    effect: DesignEffect
+    beyond: Floats
+    """The three sums of any rows that are censored past all others. They are not in the ties."""
+
+
+class Extended(NamedTuple):
+    """One column's estimate with its tails. Arrays have an entry for each cell of the longer axis."""
+
+    axis: Axis
+    tails: tuple[Tail | None, Tail | None]
+    added: tuple[int, int]
+    weight: Floats
+    smooth: Floats
+    catchments: Floats | None
+    """For a rounded column, the edges of the values that round into each cell."""
+    shares: Floats
+    """Of shape (2, cells): the rows' shares of the weight, and the sums of their squares."""
+    inner: Flags
+    """The cells from the first row to the last, without the atoms."""
+    keeps_counts: bool
+
+
+def extended(axis: Axis, smooth: Floats, sums: Floats, rows: Observed, stride: int) -> Extended:
+    """From the smooth masses and the `sums` in an axis's cells. `stride` is as for `joined`."""
+    first, last = np.flatnonzero(smooth + sums[0])[[0, -1]].tolist()
+    rounded, tails = axis.rounded, _tails((axis.lower[first], axis.upper[last]), rows)
+    axis = replace(axis, step=step_of(rows.ties)) if rounded else axis
+    weights, squares = (sums[min(k, len(sums) - 1)] for k in (1, 2))
+    total, added, weight = weights.sum() + rows.beyond[1], (0, 0), np.zeros(len(axis))
+    smooth, shares = smooth * (weights.sum() / total), np.array([weights / total, squares / total**2])
+    if any(tails):
+        axis, added, mass, weight = joined(axis, (first, last), tails, stride)
+        smooth, shares = padded(smooth, added) * (1 - weight) + mass * weight, padded(shares, added)
+    held, inner = np.flatnonzero(shares[0]), ~axis.atom
+    inner[: held[0]] = inner[held[-1] + 1 :] = False
+    if rows.beyond.any():
+        past = slice(-max(added[1], 1), None)
+        spread = (smooth[past] + 1e-300) / (smooth[past] + 1e-300).sum()
+        shares[:, past] += np.outer(rows.beyond[1:] / [total, total**2], spread)
+        smooth[past] = shares[0, past] if added[1] else smooth[past] + rows.beyond[1] / total
+    if free := smooth @ ~axis.atom:
+        smooth = np.where(axis.atom, smooth, smooth * (shares[0] @ ~axis.atom / free))
+    catchments = catchment_edges(axis, rows.ties) if rounded else None
+    crowded = (shares[0] * ~axis.wide * ~axis.atom) @ shares[0] >= _CROWDED * shares[1].sum()
+    return Extended(
+        axis,
+        tails,
+        added,
+        weight,
+        smooth,
+        catchments,
+        shares,
+        inner,
+        rounded and (crowded or _is_discrete(rows.ties)),
+    )
+
+
+def padded(array: np.ndarray, added: tuple[int, int]) -> np.ndarray:
+    """As `np.pad` along the last axis, in a tenth of its time."""
+    found = np.zeros((*array.shape[:-1], array.shape[-1] + sum(added)), array.dtype)
+    found[..., added[0] : added[0] + array.shape[-1]] = array
+    return found
+
+
+def _is_discrete(ties: Ties) -> bool:
+    return len(ties.cells) <= _FEW_VALUES and bool(ties.point.all() and ties.cells.rows.min() > 1)
+
+
+def _tails(reach: tuple[float, float], rows: Observed) -> tuple[Tail | None, Tail | None]:
+    """None where the rows end on an atom, or so near a limit that the body reaches it."""
+    ties, free = rows.ties, ~rows.ties.atom
+    if rows.limits is None or not free.any():
+        return None, None
+    sums, ends = np.broadcast_to(ties.cells.sums, (3, len(free))), ties.reach.compress(free, 1)
+    total, sums, (lower, upper) = float(sums[1].sum() + rows.beyond[1]), sums.compress(free, 1), rows.limits
+    left, right, effect = None, None, rows.effect.fine
+    goes_on = free[[0, -1]]
+    if _is_discrete(ties):
+        goes_on &= ties.cells.rows[[0, -1]] < min(_END_ROWS, _END_SHARE * ties.cells.totals[0])
+    if goes_on[0] and reach[0] > lower:
+        left = upper_tail(-ends[::-1, ::-1], sums[:, ::-1], total, -lower, effect, np.zeros(3))
+    if rows.beyond.any() or (goes_on[1] and reach[1] < upper):
+        right = upper_tail(ends, sums, total, upper, effect, rows.beyond)
+    return left, right
