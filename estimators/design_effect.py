@@ -8,12 +8,16 @@ import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
 
+DEPENDENT = "The rows depend on each other"
+"""How each note on it starts."""
 BROAD_WAVES, FINE_WAVES = (1, 2), (7, 8)
 """Dependence is measured on the scores cos(kπu), where u is a row's rank from 0 to 1, for these k."""
 _RARE_POWER = 0.35
 """The excess of variance in a set of share p falls as this power of 4p(1 − p), as in an AR(1) series."""
 _BROAD_ERROR = 1.2
 """Broad noise adds this over the root of the effective rows to the L1 error."""
+END_SHARE, _END_POWER = 1 / 16, 0.15
+"""The effect in the outer sixteenth falls as this power of a smaller share, and is gone at four times it."""
 _LEAST_CLUSTERED = 1.3
 """A smaller effect of clusters is within the noise of measuring it."""
 _FEW_CLUSTERS = 2.5
@@ -29,6 +33,8 @@ class DesignEffect(NamedTuple):
     """For the difference between the shares of two narrow sets side by side."""
     missing: float = 1.0
     """For the share of the rows that have no value."""
+    ends: float = 1.0
+    """For the share of the outer sixteenth at either end, whose rows may come in bursts of their own."""
 
     @property
     def selection(self) -> float:
@@ -44,9 +50,9 @@ class DesignEffect(NamedTuple):
     def note(self, rows: float) -> tuple[str, ...]:
         """What to tell a reader of so many rows of equal weight."""
         if self.broad == 1:
-            return ()
+            return (f"{DEPENDENT} in their extremes. The intervals there allow for that.",) * (self.ends > 1)
         return (
-            f"The rows depend on each other, and tell as much as about {max(rows / self.broad, 1):,.0f} "
+            f"{DEPENDENT}, and tell as much as about {max(rows / self.broad, 1):,.0f} "
             "independent "
             "ones. The error and the intervals allow for that.",
         )
@@ -54,7 +60,9 @@ class DesignEffect(NamedTuple):
     def at(self, share: Floats | float) -> Floats:
         """For sets of some shares. A rare set's rows are further apart, and so more nearly independent."""
         spread = np.clip(4 * share * (1 - share), 0, 1)
-        return np.asarray(self.fine + (self.broad - self.fine) * spread**_RARE_POWER)
+        rarer = np.clip(np.minimum(share, 1 - share), 0, 1) / END_SHARE
+        ends = 1 + (self.ends - 1) * np.minimum(rarer**_END_POWER, (4 - rarer) / 3)
+        return np.asarray(np.maximum(self.fine + (self.broad - self.fine) * spread**_RARE_POWER, ends))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +70,7 @@ class Dependence:
     """The design effects of a tally's rows."""
 
     effects: Floats
-    """Of shape (groups, columns, 3), each as in `DesignEffect`."""
+    """Of shape (groups, columns, 4), each as in `DesignEffect`."""
     residuals: Floats | None = None
     """With clusters, which a hash puts in buckets: of shape (groups, columns, 1 + scores, buckets). They are
     each bucket's weight, and its weighted sum of each score."""
@@ -78,10 +86,11 @@ class Dependence:
         # With one cluster, all the rows tell as much as one.
         most = np.maximum(totals**2 / np.maximum(squares, tiny)[:, None], 1)
         widened = np.where(spare > 0.01, 1 + (1 + _FEW_CLUSTERS) / np.maximum(spare, 0.01), np.inf)
-        broad, fine = np.split(np.maximum(ratios, tiny), [len(BROAD_WAVES)], axis=-1)
-        broad = np.minimum(broad.max(axis=-1) * widened, most)
+        broad, fine, ends = np.split(np.maximum(ratios, tiny), [len(BROAD_WAVES), -2], axis=-1)
+        broad, ends = (np.minimum(each.max(axis=-1) * widened, most) for each in (broad, ends))
         broad = np.where(broad < _LEAST_CLUSTERED, 1.0, broad)
-        return cls(np.stack([broad, fine.mean(axis=-1).clip(1, broad), broad], axis=-1), residuals)
+        ends = np.where(ends < _LEAST_CLUSTERED**2, 1.0, ends)
+        return cls(np.stack([broad, fine.mean(axis=-1).clip(1, broad), broad, ends], axis=-1), residuals)
 
     def take(self, index: Sequence[int], axis: int) -> "Dependence":
         """Some groups (axis 0) or columns (axis 1)."""

@@ -34,12 +34,18 @@ _STEEPEST = 3.0
 """The greatest index."""
 _EDGE = -0.65
 """With a lower index the density has not fallen by the last row, so the column ends there."""
-_RANK_OFFSET = 0.42
+RANK_OFFSET = 0.42
 """The r-th row from the end has about r less this many rows' probability past it."""
 _EDGE_ROWS = 50
 """Fewer rows cannot show an edge."""
 _SHORTEST = 1 / 8
 """A gap counts as at least this share of the next one inwards."""
+_OUTLIERS, _LONGEST = 3, 8
+"""Each of the first few gaps counts as at most this many times the next three, since a stray value is no
+tail."""
+_FAR, _FAR_INDEX, _FAR_MARGIN = 3, 0.5, 0.3
+"""This far in y past the last row, a draw's index is at most the second, or the estimate's and the third. Or
+a few draws with no mean would rule every shortfall's interval."""
 _LEVEL_VARIANCE = 1e4
 _DRAWS = 2000
 _SIZES_PER_OCTAVE = 4
@@ -91,7 +97,7 @@ class Tail:
     @property
     def share(self) -> float:
         """The probability past the junction."""
-        return (self.ranks[self._level] - _RANK_OFFSET) / (self.rows + 1 - 2 * _RANK_OFFSET)
+        return (self.ranks[self._level] - RANK_OFFSET) / (self.rows + 1 - 2 * RANK_OFFSET)
 
     @property
     def _posterior(self) -> tuple[_Models, Floats, Floats]:
@@ -99,6 +105,8 @@ class Tail:
         size = round(np.log2(self.rows) * _SIZES_PER_OCTAVE)
         models = _models(size, self.ranks, round(np.log2(self.design_effect)))
         gaps = np.subtract(self.marks[:-1], self.marks[1:])
+        for k in range(min(len(gaps) - 1, _OUTLIERS) - 1, -1, -1):
+            gaps[k] = min(gaps[k], _LONGEST * gaps[k + 1 : k + 4].sum() or np.inf)
         # Two or three rows may be close by chance, and their logs would count for too much.
         falls = np.log(_SHORTEST) * np.arange(len(gaps))
         logs = np.log(gaps + gaps.max() * 1e-12) + falls
@@ -154,7 +162,10 @@ class Tail:
         ]
         shape = max(self.ranks[self._level] / self.design_effect, 1)
         shares = (self.share * rng.gamma(shape, 1 / shape, _DRAWS)).clip(max=0.99)
-        return shares, np.minimum(self._values(np.vstack(paces)), self.limit)
+        drawn, far = np.vstack(paces), self._level * np.log(2) + _FAR < _MIDDLES
+        rises = max(_FAR_INDEX, self._slopes[-1] + _FAR_MARGIN) * _MIDDLES[far]
+        drawn[:, far] = np.minimum.accumulate(drawn[:, far] - rises, axis=1) + rises
+        return shares, np.minimum(self._values(drawn), self.limit)
 
     def drawn_quantiles(self, beyond: float) -> Floats:
         """In each of the `draws`, the value with this probability past it."""
@@ -168,8 +179,9 @@ def ranks_of(rows: float, hidden: float) -> tuple[float, ...]:
     few. If some are `hidden` past the last value, it is from there to nearly all the rest."""
     if not hidden:
         return tuple(2.0**power for power in range(int(np.log2(min(0.8 * rows, max(rows / 2, 16)))) + 1))
-    first, last = hidden + _RANK_OFFSET + 1e-9, max(rows / 2, hidden + 0.9 * (rows - hidden))
-    return tuple(np.geomspace(max(first, 1.01), last + 0.5, int(np.log2(last / first + 1)) + 3).tolist())
+    first = max(hidden + RANK_OFFSET, 1.01)
+    last = first + max(rows / 2 - hidden, 0.9 * (rows - hidden), 0.1)
+    return tuple(np.geomspace(first, last, int(np.log2(last / first + 1)) + 3).tolist())
 
 
 def _junction(ranks: tuple[float, ...]) -> int:
@@ -178,7 +190,7 @@ def _junction(ranks: tuple[float, ...]) -> int:
 
 @lru_cache(maxsize=256)
 def _models(size: int, ranks: tuple[float, ...], dependence: int) -> _Models:
-    depths = np.log(max(2 ** (size / _SIZES_PER_OCTAVE), ranks[-1]) / (np.array(ranks) - _RANK_OFFSET))
+    depths = np.log(max(2 ** (size / _SIZES_PER_OCTAVE), ranks[-1]) / (np.array(ranks) - RANK_OFFSET))
     # A gap between marks sums those between rows, and is about a gamma variable.
     shapes = np.maximum(0.96 * np.diff(ranks) + 0.04, 0.5)
     offsets = np.log(-np.diff(depths)) - 1 / (2 * shapes) - 0.077 / shapes**2

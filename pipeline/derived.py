@@ -10,6 +10,7 @@ import numpy as np
 
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.rows import Bounds
+from scheffe.estimators.design_effect import DEPENDENT
 from scheffe.estimators.distribution import Box, intersection
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.features import sliced
@@ -66,7 +67,7 @@ def marginal(record: Record, keep: Sequence[int]) -> Record:
             summed_to(fit.counts, keep),
             f"marginal of: {fit.chosen}" if fewer else fit.chosen,
             fit.error,
-            notes=fit.notes,
+            notes=_notes_of(record, label, keep),
             counted_error=fit.counted_error,
             tails=tuple(fit.tails[j] for j in keep) if fit.tails else (),
         )
@@ -74,6 +75,15 @@ def marginal(record: Record, keep: Sequence[int]) -> Record:
     }
     methods = {name: marginal(each, keep) for name, each in record.methods.items()}
     return _of_columns(record, keep).derived(fits=fits, methods=methods)
+
+
+def _notes_of(record: Record, label: Label, keep: Sequence[int]) -> tuple[str, ...]:
+    """One group's notes, with that on dependence as it is in some of its columns."""
+    tally, notes = record.tally, record.fits[label].notes
+    if record.condition is not None or tally.dependence is None:
+        return notes
+    own = tally.design_effect(g := tally.places[label], keep).note(float(tally.equal_rows[g]))
+    return (*(note for note in notes if not note.startswith(DEPENDENT)), *own)
 
 
 def _of_columns(record: Record, keep: Sequence[int]) -> Record:
@@ -176,20 +186,16 @@ def conditional(record: Record, values: dict[int, float]) -> Record:
     """An ungrouped result where some columns have given values. Its rows are those in the nearest cells."""
     fit, columns = record.fits[None], record.columns
     density, slab, conditions = sliced(fit.density, values), Box.everything(len(columns)), []
-    index, rarest = _nearest_cells(fit, values), float(fit.rows)
+    rarest = min(_rows_outside(fit, j, x) for j, x in values.items())
+    # Near an end, more rows than lie beyond the value would all be from one side of it.
+    index = _nearest_cells(fit, values, min(2 * fit.rows**0.5, fit.rows / 2, 2 * rarest))
     for j in values:
-        axis, rows, (first, past) = (
-            fit.density.axes[j],
-            margin(fit.counts, j),
-            (index[j].start, index[j].stop),
-        )
+        axis, first, past = fit.density.axes[j], index[j].start, index[j].stop
         slab.lower[j], slab.upper[j] = np.nextafter(axis.ends[0, first], -np.inf), axis.ends[1, past - 1]
         conditions += [
             _compared(columns[j], ">=", axis.lower[first]),
             _compared(columns[j], "<=", axis.upper[past - 1]),
         ]
-        cell = int(axis.cut(axis.wrapped(np.array(values[j])))[0])
-        rarest = rarest if axis.periodic else min(rarest, rows[: cell + 1].sum(), rows[cell:].sum())
     where = " and ".join(f"{columns[j].name} = {columns[j].text(x)}" for j, x in values.items())
     # Near an end, the rows beyond the value are about as many as its slice rests on.
     few = max(rarest * record.effective_rows(None) / max(fit.rows, 1), 0.25) ** -0.4
@@ -207,10 +213,17 @@ def conditional(record: Record, values: dict[int, float]) -> Record:
     return _of_columns(_restricted(record, [slab], conditions), others).derived(fits={None: own})
 
 
-def _nearest_cells(fit: Fit, values: dict[int, float]) -> list[slice]:
-    """The cells at some values, and as many around them as hold about 2√rows. An atom stands alone, and so
+def _rows_outside(fit: Fit, j: int, x: float) -> float:
+    """The rows from a value to the nearer end of column j."""
+    axis, rows = fit.density.axes[j], margin(fit.counts, j)
+    cell = int(axis.cut(np.array(x))[0])
+    return float(fit.rows if axis.periodic else min(rows[: cell + 1].sum(), rows[cell:].sum()))
+
+
+def _nearest_cells(fit: Fit, values: dict[int, float], wanted: float) -> list[slice]:
+    """The cells at some values, and as many around them as hold the wanted rows. An atom stands alone, and so
     does a rounded value that has enough."""
-    wanted, reach = min(2 * fit.rows**0.5, fit.rows / 2), 0.0
+    reach = 0.0
     index = [slice(0, size) for size in fit.counts.shape]
     while True:
         for j, x in values.items():

@@ -104,8 +104,8 @@ class Record:
         return self._moment(label, 1, variances)
 
     def _moment(self, label: Label, k: int, integral: Callable[[Density], Floats]) -> Floats:
-        """The rows' own, as far as the tally shows it. It is the estimate's under a condition, for rows that
-        are censored or truncated, and for a periodic column."""
+        """The rows' own, as far as the tally shows it. It is the estimate's under a condition on several
+        columns, for rows that are censored or truncated, and for a periodic column."""
         tally, fit = self.tally, self.fits[label]
         if (
             tally.lifetimes is not None
@@ -114,6 +114,12 @@ class Record:
             and tail.lacks_moment(k + 1)
         ):
             return np.array([np.inf])
+        if self.condition is not None and len(tally.columns) == 1 and tally.lifetimes is None:
+            table = self.evidence.column
+            if table.sums[1].any() and not tally.row_filter.bounds[0].periodic:
+                x = table.enclosures[0].mean(axis=0)
+                mean = np.average(x, weights=table.sums[1])
+                return np.array([np.average((x - mean) ** 2, weights=table.sums[1]) if k else mean])
         if self.condition is not None or tally.lifetimes is not None:
             return integral(self.within_rows(label))
         own, periodic = tally.moments[k, tally.places[label]], [axis.periodic for axis in fit.density.axes]

@@ -9,7 +9,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.counting.reduction import Sums
 from scheffe.estimators.counting.rows import Rows
 from scheffe.estimators.counting.tally import Tally
-from scheffe.estimators.design_effect import BROAD_WAVES, FINE_WAVES, Dependence
+from scheffe.estimators.design_effect import BROAD_WAVES, END_SHARE, FINE_WAVES, Dependence
 from scheffe.estimators.errors import InputError
 
 BINS = 16
@@ -81,6 +81,8 @@ def cluster_dependence(sums: Floats, frequency: bool) -> Dependence:
     ranks = np.cumsum(shares, axis=-1) - shares / 2
     waves: Sequence[int] = (*BROAD_WAVES, *FINE_WAVES)
     scores = np.cos(np.pi * np.array(waves)[:, None] * ranks[:, :, None])
+    ends = np.stack([ranks < END_SHARE, ranks > 1 - END_SHARE], axis=2)
+    scores = np.concatenate([scores, ends], axis=2)
     scores -= scores @ shares[..., None]
     spreads = np.sqrt(scores**2 @ (squares / np.maximum(squares.sum(-1, keepdims=True), tiny))[..., None])
     scores = np.divide(scores, spreads, out=np.zeros_like(scores), where=spreads > 1e-6)

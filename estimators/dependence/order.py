@@ -132,8 +132,8 @@ class Order(NamedTuple):
         return Order(series, len(groups))
 
     def effects(self, j: int, bounds: Bounds, rows: Floats, text: bool = False) -> Floats:
-        """Of shape (groups, 3): the design effects in column j, where the groups have so many `rows`."""
-        found, measured = np.ones((self.groups, 3)), np.zeros(self.groups, dtype=bool)
+        """Of shape (groups, 4): the design effects in column j, where the groups have so many `rows`."""
+        found, measured = np.ones((self.groups, 4)), np.zeros(self.groups, dtype=bool)
         ordered: set[int] = set()
         for level, series in enumerate(self.series):
             for g, columns in series.items():
@@ -141,10 +141,12 @@ class Order(NamedTuple):
                 usable = values.values[bounds.holds(values)]
                 if not level and is_sorted(_first_seen(usable) if text else usable):
                     ordered.add(g)
-                own = (1.0, 1.0) if g in ordered else serial_effects(usable)
+                broad, fine, ends = (1.0, 1.0, 1.0) if g in ordered else serial_effects(usable)
                 gaps = serial_effects(missing * 1.0)[0] if missing.any() else 1.0
                 # Thinning divides the excess by the stride.
-                found[g] = np.maximum(found[g], 1 + (np.array([*own, gaps]) - 1) * _THINNING**level)
+                found[g] = np.maximum(
+                    found[g], 1 + (np.array([broad, fine, gaps, ends]) - 1) * _THINNING**level
+                )
                 measured[g] |= not level
         if len(self.series) > 1 and measured.any():
             # A group whose rows come after the first series is taken to be like those in it.

@@ -8,7 +8,7 @@ excess too, and a cycle, which is a line in the spectrum, is not counted.
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.design_effect import BROAD_WAVES, FINE_WAVES
+from scheffe.estimators.design_effect import BROAD_WAVES, END_SHARE, FINE_WAVES
 
 LEAST_ROWS = 100
 """Fewer rows cannot show their dependence."""
@@ -20,7 +20,7 @@ _SHORT_BLOCKS, _LONG_BLOCKS, _FEWEST_BLOCKS = 256, 32, 8
 _SHORT_SIGMAS = 4
 _SHORT_VARIANCE = 1.7
 """That of the short blocks' measure, for independent rows, times the number of blocks."""
-_LEAST_EFFECT = 2.0
+_LEAST_EFFECT, _LEAST_END_EFFECT = 2.0, 2.5
 """A smaller one is within the noise of measuring it."""
 _MARGIN = 1.25
 """The effect is multiplied by this, for its own noise and for dependence that outlasts a block."""
@@ -31,6 +31,8 @@ _POINTS = 2048
 """Rows are summed in runs until from this many to twice as many are left."""
 _TRIMMED = 9 / 0.455
 """Squares over this many times their median, three standard deviations, are left out."""
+_TOP_TWENTIETH = 3.841 / 0.455
+"""Where that of a normal law's squares starts, over their median."""
 _KEPT_VARIANCE = 0.973
 """The share of a normal law's variance that this trimming leaves."""
 _FLOOR_SHARE = 0.35
@@ -38,6 +40,7 @@ _FLOOR_SHARE = 0.35
 _CYCLIC = 6
 """Blocks that show this many times the floor are showing a cycle."""
 _WAVES = np.cos(np.pi * np.outer([*BROAD_WAVES, *FINE_WAVES], np.arange(2 * _RANKS + 1) / (2 * _RANKS)))
+_ENDS = 1.0 * (np.abs(np.arange(2 * _RANKS + 1) / (2 * _RANKS) - np.array([[0], [1]])) < END_SHARE)
 
 
 def is_sorted(values: Floats) -> bool:
@@ -46,22 +49,29 @@ def is_sorted(values: Floats) -> bool:
     return bool(max(rises, falls) >= _SORTED * (rises + falls))
 
 
-def serial_effects(values: Floats) -> tuple[float, float]:
-    """The broad and the fine design effect of some values in order."""
-    if (n := len(values)) < LEAST_ROWS:
-        return 1.0, 1.0
-    ranks, short = _ranks(values), max(n // _SHORT_BLOCKS, 2)
-    bar, broad = 1 + _SHORT_SIGMAS * np.sqrt(_SHORT_VARIANCE * short / n), 1.0
-    for wave in _WAVES[: len(BROAD_WAVES)]:
-        scores = wave.take(ranks)
-        bends, run = np.diff(scores, 2), max(short // 4, 1)
-        shown = _block_variance(_summed(scores, run), short // run)
-        if (excess := shown - bar * (bends @ bends) / (6 * n)) > 0:
-            broad = max(broad, _long_effect(scores, excess / short**2))
+def serial_effects(values: Floats) -> tuple[float, float, float]:
+    """The design effects of some values in order: the broad, the fine, and that at the ends."""
+    if len(values) < LEAST_ROWS:
+        return 1.0, 1.0, 1.0
+    ranks = _ranks(values)
+    broad, ends = (
+        max(_effect(scores.take(ranks)) for scores in each) for each in (_WAVES[: len(BROAD_WAVES)], _ENDS)
+    )
     if broad < _LEAST_EFFECT:
-        return 1.0, 1.0
+        return 1.0, 1.0, _MARGIN * ends if ends >= _LEAST_END_EFFECT else 1.0
     fine = np.mean([_long_effect(wave.take(ranks), np.inf) for wave in _WAVES[len(BROAD_WAVES) :]])
-    return _MARGIN * broad, float(np.clip(fine, 1, broad))
+    return _MARGIN * broad, float(np.clip(fine, 1, broad)), _MARGIN * ends
+
+
+def _effect(scores: Floats) -> float:
+    """That of long blocks, if short ones show an excess too."""
+    n, bends = len(scores), np.diff(scores, 2)
+    short = max(n // _SHORT_BLOCKS, 2)
+    bar, run = 1 + _SHORT_SIGMAS * np.sqrt(_SHORT_VARIANCE * short / n), max(short // 4, 1)
+    excess = _block_variance(_summed(scores, run), short // run, bursts=True) - bar * (bends @ bends) / (
+        6 * n
+    )
+    return max(_long_effect(scores, excess / short**2), 1.0) if excess > 0 else 1.0
 
 
 def _ranks(values: Floats) -> np.ndarray:
@@ -78,12 +88,15 @@ def _summed(scores: Floats, run: int) -> Floats:
     return np.asarray(scores[: len(scores) // run * run].reshape(-1, run).sum(axis=1) / np.sqrt(run))
 
 
-def _block_variance(scores: Floats, length: int, taper: int = 1) -> float:
+def _block_variance(scores: Floats, length: int, taper: int = 1, bursts: bool = False) -> float:
     """The trimmed variance of the second differences of blocks' sums, at every shift. For independent scores
-    it is that of one. A taper blurs the blocks' ends, so that a quick cycle leaves nothing in them."""
+    it is that of one. A taper blurs the blocks' ends, so that a quick cycle leaves nothing in them. With
+    `bursts`, what a twentieth of the blocks show is not trimmed."""
     weights = np.convolve(np.repeat([1.0, -2.0, 1.0], length), np.ones(taper))
     squares = np.correlate(scores, weights / np.linalg.norm(weights)) ** 2
-    middle = np.partition(squares, len(squares) // 2)[len(squares) // 2]
+    places = [len(squares) // 2, len(squares) * 19 // 20]
+    middle, high = np.partition(squares, places)[places]
+    middle = max(middle, bursts * high / _TOP_TWENTIETH)
     return float(squares[squares <= _TRIMMED * middle].mean() / _KEPT_VARIANCE)
 
 

@@ -16,6 +16,7 @@ from scheffe.estimators.fit import Fit
 from scheffe.estimators.selection.choice import choose
 from scheffe.estimators.selection.extension import Observed
 from scheffe.estimators.selection.finishing import finished, finished_joint
+from scheffe.estimators.selection.ridges import unresolved
 from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import free_sample, stratified
 
@@ -26,6 +27,13 @@ _TOO_WIDE = (
     "of the rows are in cells of the stored counts that are too wide to show their shape. "
     "Fit from the rows for that."
 )
+_THIN = (
+    "The rows lie along a ridge that is thinner than the cells, so the estimate is too wide across it. Fit "
+    "one "
+    "column beside its difference from the other."
+)
+_NOTED = 0.1
+"""A ridge gets that note if it adds this much error, and more than all else."""
 _BEYOND = (
     "of the probability is past the last recorded value, where the rows are censored. `auto` and "
     "`parametric` "
@@ -82,6 +90,9 @@ def _fit(group: Tally, pool: Pool, seed: int, columns: Sequence[Verdict]) -> Fit
         for j in range(len(group.columns))
     ]
     if len(observed) > 1:
+        thin = 0.0 if counts.grid.collinear else unresolved(fit.density)
+        notes = (*fit.notes, *[_THIN][: thin > max(fit.error, _NOTED)])
+        fit = replace(fit, error=float(np.hypot(fit.error, thin)), notes=notes)
         return finished_joint(fit, counts.sums, observed, quick)
     return finished([fit], [counts.sums], observed, quick)[0]
 
@@ -110,7 +121,7 @@ def _with_errors(fit: Fit, tally: Tally, g: int) -> Fit:
         if share := float(beyond[1] / cells.weights.sum()):
             error, notes = (
                 error + share * (0.5 if fit.tails[0][1] else 2),
-                (*notes, f"{100 * share:.2g}% {_BEYOND}"),
+                (*notes, f"{_percent(share)} {_BEYOND}"),
             )
     error = min(float(np.hypot(error, fit.counted_error)), 2.0)
     return replace(fit, error=error, notes=notes)
@@ -127,6 +138,10 @@ def _with_unresolved(fits: list[Fit], batch: Tally) -> list[Fit]:
         for hidden, note in ((coarse, _TOO_WIDE), (rounded, _TOO_FAR.format(column.name))):
             shares = cells.by_group(np.add, cells.rows * hidden / totals, 0.0)
             for g in np.flatnonzero(shares).tolist():
-                notes = (*fits[g].notes, f"{100 * shares[g]:.2g}% {note}")
+                notes = (*fits[g].notes, f"{_percent(shares[g])} {note}")
                 fits[g] = replace(fits[g], error=min(fits[g].error + float(shares[g]), 2.0), notes=notes)
     return fits
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"

@@ -10,7 +10,7 @@ from scheffe.estimators.axis import Axis
 from scheffe.estimators.counting.lattices import catchment_edges, step_of
 from scheffe.estimators.counting.ties import Ties
 from scheffe.estimators.design_effect import DesignEffect
-from scheffe.estimators.selection.tails import joined, upper_tail
+from scheffe.estimators.selection.tails import censored_tail, joined, upper_tail
 from scheffe.estimators.tail import Tail
 
 _FEW_VALUES = 32
@@ -53,8 +53,8 @@ class Extended(NamedTuple):
 def extended(axis: Axis, smooth: Floats, sums: Floats, rows: Observed, stride: int) -> Extended:
     """From the smooth masses and the `sums` in an axis's cells. `stride` is as for `joined`."""
     first, last = np.flatnonzero(smooth + sums[0])[[0, -1]].tolist()
-    rounded, tails = axis.rounded, _tails((axis.lower[first], axis.upper[last]), rows)
-    axis = replace(axis, step=step_of(rows.ties)) if rounded else axis
+    axis = replace(axis, step=step_of(rows.ties)) if (rounded := axis.rounded) else axis
+    tails = _tails((axis.lower[first], axis.upper[last]), axis.lattice, rows)
     weights, squares = (sums[min(k, len(sums) - 1)] for k in (1, 2))
     total, added, weight = weights.sum() + rows.beyond[1], (0, 0), np.zeros(len(axis))
     smooth, shares = smooth * (weights.sum() / total), np.array([weights / total, squares / total**2])
@@ -64,10 +64,11 @@ def extended(axis: Axis, smooth: Floats, sums: Floats, rows: Observed, stride: i
     held, inner = np.flatnonzero(shares[0]), ~axis.atom
     inner[: held[0]] = inner[held[-1] + 1 :] = False
     if rows.beyond.any():
-        past = slice(-max(added[1], 1), None)
+        past = axis.wide & (axis.upper > tails[1].junction) if tails[1] else np.zeros(len(axis), dtype=bool)
+        past[-1] = True
         spread = (smooth[past] + 1e-300) / (smooth[past] + 1e-300).sum()
         shares[:, past] += np.outer(rows.beyond[1:] / [total, total**2], spread)
-        smooth[past] = shares[0, past] if added[1] else smooth[past] + rows.beyond[1] / total
+        smooth[past] = shares[0, past]
     if free := smooth @ ~axis.atom:
         smooth = np.where(axis.atom, smooth, smooth * (shares[0] @ ~axis.atom / free))
     catchments = catchment_edges(axis, rows.ties) if rounded else None
@@ -96,10 +97,10 @@ def _is_discrete(ties: Ties) -> bool:
     return len(ties.cells) <= _FEW_VALUES and bool(ties.point.all() and ties.cells.rows.min() > 1)
 
 
-def _tails(reach: tuple[float, float], rows: Observed) -> tuple[Tail | None, Tail | None]:
+def _tails(reach: tuple[float, float], step: float, rows: Observed) -> tuple[Tail | None, Tail | None]:
     """None where the rows end on an atom, or so near a limit that the body reaches it."""
     ties, free = rows.ties, ~rows.ties.atom
-    if rows.limits is None or not free.any():
+    if rows.limits is None:
         return None, None
     sums, ends = np.broadcast_to(ties.cells.sums, (3, len(free))), ties.reach.compress(free, 1)
     total, sums, (lower, upper) = float(sums[1].sum() + rows.beyond[1]), sums.compress(free, 1), rows.limits
@@ -108,7 +109,11 @@ def _tails(reach: tuple[float, float], rows: Observed) -> tuple[Tail | None, Tai
     if _is_discrete(ties):
         goes_on &= ties.cells.rows[[0, -1]] < min(_END_ROWS, _END_SHARE * ties.cells.totals[0])
     if goes_on[0] and reach[0] > lower:
-        left = upper_tail(-ends[::-1, ::-1], sums[:, ::-1], total, -lower, effect, np.zeros(3))
-    if rows.beyond.any() or (goes_on[1] and reach[1] < upper):
-        right = upper_tail(ends, sums, total, upper, effect, rows.beyond)
+        left = upper_tail(-ends[::-1, ::-1], sums[:, ::-1], total, -lower, effect)
+    if rows.beyond.any():
+        # Rows that are censored at a recorded value are past all that rounds to it.
+        end = (np.ceil(upper / step - 0.501) + 0.5) * step if step else upper
+        right = censored_tail(ties.cells, rows.beyond, (lower, max(end, reach[1])), effect)
+    elif goes_on[1] and reach[1] < upper:
+        right = upper_tail(ends, sums, total, upper, effect)
     return left, right

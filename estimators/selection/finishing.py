@@ -37,7 +37,9 @@ def finished(
         fits, observed, columns, recorded_masses(columns, quick), strict=True
     ):
         rounded, counts = column.catchments is not None, padded(fit.counts, column.added)
-        counts[len(counts) - max(column.added[1], 1)] += round(rows.beyond[0])
+        counts[np.argmax(column.shares[0] * (np.cumsum(counts) == fit.rows) * (counts == 0)) or -1] += round(
+            rows.beyond[0]
+        )
         recorded = None if mass is column.smooth else mass
         density = Density((column.axis,), column.smooth, recorded, True, recorded is not None and not rounded)
         assert fit.noise is not None

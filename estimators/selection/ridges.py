@@ -13,10 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.density import Density
+from scheffe.estimators.masses import margin
 from scheffe.estimators.selection.sample import Candidate
 
 _BANDWIDTHS = {2: (0.3, 0.55), 3: (0.55,)}
 """In a component's standard deviations, by the number of columns."""
+_LEAST_CELLS = 16
 _REACH = 4.5
 _NODES = {2: 61, 3: 25}
 """A component's rows are smoothed on a lattice that reaches so many deviations, with so many nodes a side."""
@@ -93,3 +96,22 @@ def ridge_candidates(
         return Candidate("ridges", name, fit, round(parameters * h * h))
 
     return map(candidate, _BANDWIDTHS[d])
+
+
+def unresolved(density: Density) -> float:
+    """The L1 error that comes of a ridge thinner than the cells.
+
+    It shows as the bends of the copula from cell to cell, along two axes at once. The formula follows the
+    true error of normal laws with correlations up to 0.99995.
+    """
+    mass, d = density.smooth, len(density.axes)
+    kept = [axis.wide & (margin(mass, j) > 0) for j, axis in enumerate(density.axes)]
+    if min(map(np.count_nonzero, kept)) < _LEAST_CELLS:
+        return 0.0
+    mass = mass[np.ix_(*kept)]
+    independent = np.maximum(reduce(np.multiply.outer, [margin(mass, j) for j in range(d)]), 1e-300)
+    inner = (independent.take(range(1, size - 1), j) for j, size in enumerate(mass.shape))
+    bends = sorted(
+        float(np.sum(np.abs(np.diff(mass / independent, 2, j)) * own)) for j, own in enumerate(inner)
+    )[-2]
+    return min(0.26 * bends * (1 + (bends / 3.3) ** 6), 2.0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges, resolution
-from scheffe.estimators.tail import DEPTHS, Tail, ranks_of
+from scheffe.estimators.counting.cells import Cells
+from scheffe.estimators.tail import DEPTHS, RANK_OFFSET, Tail, ranks_of
 
 _LEAST_ROWS = 8
 _OUTERMOST = 32
@@ -18,33 +19,43 @@ _FURTHEST = 1e150
 _FURTHEST_INTEGER = 2.0**50
 
 
-def upper_tail(
-    ends: Floats, sums: Floats, total: float, limit: float, effect: float, beyond: Floats
-) -> Tail | None:
+def upper_tail(ends: Floats, sums: Floats, total: float, limit: float, effect: float) -> Tail | None:
     """The tail of some cells in increasing order, unless they end at their last row.
 
     `ends` has the interval that each cell's rows came from, and `sums` their number, weight and squared
-    weights. `total` is the whole column's weight, and `beyond` has the sums of any rows that are censored
-    past all these.
+    weights. `total` is the whole column's weight.
     """
     (lower, upper), (rows, weights, squares) = ends[:, ::-1], sums[:, ::-1]
     outer = slice(int(np.searchsorted(np.cumsum(rows[:_OUTERMOST]), _OUTERMOST)) + 1)
-    unit = (squares[outer].sum() + beyond[2]) / (weights[outer].sum() + beyond[1])
-    passed, hidden = (np.cumsum(weights) + beyond[1]) / unit, float(beyond[1] / unit)
-    if not passed[-1] >= (hidden + 1 if hidden else _LEAST_ROWS):
+    unit = squares[outer].sum() / weights[outer].sum()
+    if not (passed := np.cumsum(weights) / unit)[-1] >= _LEAST_ROWS:
         return None
     # Each row stands in the middle of its share of a cell.
     half, inset = weights / (2 * rows * unit), (upper - lower) / (2 * rows)
     places = np.column_stack([passed - weights / unit + half, passed - half]).ravel()
     values = np.minimum.accumulate(np.column_stack([upper - inset, lower + inset]).ravel())
-    ranks = ranks_of(float(passed[-1]), hidden)
-    marks = np.interp(np.array(ranks) - 0.5, places, values)
-    if hidden:
-        marks[0], limit = limit, np.inf
-    if not (marks[-1] < marks[0] < min(limit, _FURTHEST) and marks[-1] > -_FURTHEST):
+    marks = np.interp(np.array(ranks := ranks_of(float(passed[-1]), 0)) - 0.5, places, values)
+    if not -_FURTHEST < marks[-1] < marks[0] < min(limit, _FURTHEST):
         return None
     tail = Tail(tuple(marks.tolist()), ranks, float(total / unit), limit, effect)
-    return tail if hidden or not tail.is_edge else None
+    return None if tail.is_edge else tail
+
+
+def censored_tail(cells: Cells, beyond: Floats, span: tuple[float, float], effect: float) -> Tail | None:
+    """The tail of the rows, with the sums `beyond`, that are censored at the end of a span which holds the
+    cells."""
+    unit, middles = beyond[2] / beyond[1], cells.ends.mean(axis=0)[::-1]
+    passed = np.cumulative_sum(np.append(beyond[1], cells.weights[::-1])) / unit
+    places = np.concatenate([passed[:1], (passed[1:] + passed[:-1]) / 2, passed[-1:]])
+    start = span[0] if np.isfinite(span[0]) else 2 * middles[-1] - span[1]
+    values = np.minimum.accumulate(np.concatenate([[span[1]], middles, [start]]))
+    marks = np.interp(
+        np.array(ranks := ranks_of(float(passed[-1]), float(passed[0]))) - RANK_OFFSET, places, values
+    )
+    marks[0] = span[1]
+    if not -_FURTHEST < marks[-1] < marks[0] < _FURTHEST:
+        return None
+    return Tail(tuple(marks.tolist()), ranks, max(float(passed[-1]), ranks[-1]), design_effect=effect)
 
 
 class Joined(NamedTuple):
@@ -88,7 +99,7 @@ def joined(axis: Axis, body: tuple[int, int], tails: tuple[Tail | None, Tail | N
 
 def _edges(tail: Tail, end: float, old: Floats, step: float, stride: int) -> Floats:
     """The edges past one end of the body, measured outwards: a tail's, and the `old` ones."""
-    edges = tail.values[::-stride][::-1]
+    edges = np.append(tail.junction, tail.values[:0:-stride][::-1])
     if step:
         edges = (np.ceil(edges / step - 0.5) + 0.5) * step
     edges = np.minimum(edges, min(tail.limit, _FURTHEST_INTEGER * step if step else _FURTHEST))

@@ -9,6 +9,7 @@ from scheffe.estimators.alignment import Alignment, aligned
 from scheffe.estimators.arrays import Flags, Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.counting.gridded import Pool, counts_of
+from scheffe.estimators.counting.outlasting import to_common_end
 from scheffe.estimators.counting.spellings import respelled
 from scheffe.estimators.density import Density
 from scheffe.estimators.distances import between
@@ -54,6 +55,9 @@ def numbers_compared(first: Record, second: Record, terms: Terms) -> Comparison:
             "An estimate derived by a condition has no counts to compare. "
             "Use `distance`, or fit with `where`."
         )
+    if first.tally.lifetimes or second.tally.lifetimes:
+        one, other = to_common_end(first.tally, second.tally)
+        first, second = first.derived(tally=one), second.derived(tally=other)
     a, columns = first.fits[None], first.columns
     b = aligned(second.fits[None], second.columns, columns, a.density.axes)
     noise, l1 = min(float(np.hypot(a.smooth_error, b.smooth_error)), 2.0), between(a.density, b.density)

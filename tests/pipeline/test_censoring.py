@@ -1,5 +1,7 @@
 """Censored and truncated rows, against the product-limit estimate by hand and against the true law."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,3 +87,28 @@ def test_groups_merges_updates_and_stores_cross(tmp_path):
 def test_bad_settings(settings, message):
     with pytest.raises(scheffe.InputError, match=message):
         scheffe.fit(lifetimes(0, 100), **settings)
+
+
+def test_one_event_value_leaves_the_rest_past_the_end():
+    estimate = scheffe.fit(
+        {"x": [3.0] * 10 + [10.0] * 90, "alive": [0] * 10 + [1] * 90}, "x", censored="alive"
+    )
+    assert estimate.sf([2, 5, 10]) == approx([1, 0.9, 0.9])
+    assert estimate.rows == 100
+
+
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_rounded_times_that_outlast_the_study(step):
+    x = RNG(0).geometric(0.2, 20_000)
+    estimate = scheffe.fit({"x": np.minimum(x, 6) * step, "alive": x > 6}, "x", censored="alive")
+    assert estimate.sf(np.array([5, 6]) * step) == approx([np.mean(x > 5), np.mean(x > 6)])
+    assert (estimate.sf(8 * step), estimate.mean()) == approx((0.8**8, 5 * step), rel=0.1)
+
+
+def test_studies_of_different_lengths_are_compared_as_far_as_both_go():
+    short, long = (
+        scheffe.fit(lifetimes(seed, end=end), "x", censored="alive") for seed, end in ((0, 8), (1, 16))
+    )
+    with warnings.catch_warnings(action="error"):
+        assert not scheffe.compare(short, long).differs
+    assert scheffe.compare(short, scheffe.fit(1.5 * LAW.rvs(3000, random_state=0))).differs

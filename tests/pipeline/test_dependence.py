@@ -59,6 +59,7 @@ def test_a_marginal_has_its_own_columns_dependence():
     both = scheffe.fit({"a": autoregression(0.9, 5000, 0), "b": NOISE[:5000]}, ["a", "b"])
     assert both.marginal("b").effective_rows == 5000
     assert both.marginal("a").effective_rows == both.effective_rows < 600
+    assert both.marginal("a").notes == both.notes != both.marginal("b").notes == ()
 
 
 def clustered(seed, clusters=100, size=40):
@@ -96,3 +97,20 @@ def test_text_in_spells():
 def test_cluster_and_independent_exclude_each_other():
     with pytest.raises(scheffe.InputError, match="independent"):
         scheffe.fit(clustered(0), "x", cluster="user", independent=True)
+
+
+@pytest.mark.parametrize("by_order", [True, False], ids=["in bursts", "in clusters"])
+def test_extremes_that_come_together_widen_their_own_intervals(by_order):
+    rng, user = RNG(0), np.repeat(np.arange(800), 25)
+    table = {"x": rng.normal(size=len(user)) + 8 * (rng.random(800) < 0.03)[user], "user": user}
+    measured, told = (
+        scheffe.fit(table, "x", **settings)
+        for settings in ({} if by_order else {"cluster": "user"}, {"independent": True})
+    )
+    assert np.ptp(measured.probability_interval(4)) > 3 * np.ptp(told.probability_interval(4))
+    assert "depend on each other" in measured.notes[0]
+
+
+def test_one_burst_does_not_blunt_an_alarm():
+    found = scheffe.compare(scheffe.fit(NOISE), scheffe.fit(NOISE + 8 * (TIME // 100 == 70)))
+    assert [finding.kind for finding in found.findings] == ["tails"]

@@ -92,3 +92,12 @@ def test_a_mixture_of_slanted_normal_laws_is_found(columns):
 
 def test_smoothing_follows_the_ridges_of_the_fiji_quakes(shared):
     assert "ridges" in scheffe.fit(shared / "data/quakes_fiji.csv", ["longitude", "latitude"]).chosen
+
+
+@pytest.mark.parametrize("width", [0.01, 0.05])
+def test_a_ridge_thinner_than_the_cells_is_in_the_stated_error(width):
+    (x, noise), (a, b) = np.random.default_rng(0).normal(size=(2, 2, 2000))
+    estimate = scheffe.fit(np.c_[x, x + width * noise])
+    ratios = estimate.pdf(np.c_[a, a + width * b]) * width / (stats.norm.pdf(a) * stats.norm.pdf(b))
+    assert estimate.l1_error == pytest.approx(2 * np.maximum(1 - ratios, 0).mean(), rel=0.25)
+    assert "ridge" in estimate.notes[0]

@@ -111,3 +111,17 @@ def test_holder_classes():
         100 ** plan(3.5, rows=1).rate
     )
     assert plan(0.5, rows=plan(0.5, error=0.1).rows_sufficient).upper_bound == approx(0.1)
+
+
+def test_moments_under_a_condition_are_its_rows_own():
+    x = RNG(0).pareto(1.5, 2000)
+    part = scheffe.fit(x).given("x > 5")
+    assert (part.mean(), part.var()) == approx((x[x > 5].mean(), x[x > 5].var()))
+
+
+def test_a_slice_far_from_the_centre_has_an_interval_that_covers():
+    x, noise = RNG(0).normal(size=(2, 2000))
+    estimate = scheffe.fit({"x": x, "y": 0.8 * x + 0.6 * noise}, ["x", "y"])
+    for at in (-2.5, 0, 2.5):
+        low, high = estimate.conditional(x=at).quantile_interval(0.5)
+        assert 0.8 * at - 1 < low < 0.8 * at < high < 0.8 * at + 1

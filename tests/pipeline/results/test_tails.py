@@ -106,3 +106,15 @@ def test_a_tail_with_no_mean():
 def test_bad_questions(ask):
     with pytest.raises(scheffe.InputError):
         ask(scheffe.fit(RNG(0).normal(size=100)))
+
+
+def test_one_stray_value_is_no_heavy_tail():
+    x = np.append(RNG(0).normal(size=1000), 1000)
+    estimate = scheffe.fit(x)
+    assert estimate.shortfall(0.5) == approx(x[x > np.median(x)].mean(), rel=0.5)
+    assert abs(estimate.expect(lambda x: x)) < 2
+
+
+def test_a_light_tails_shortfall_has_a_near_upper_end():
+    estimate = scheffe.fit(RNG(29).logistic(size=3000))
+    assert estimate.shortfall_interval(0.9)[1] < 1.2 * estimate.shortfall(0.9)
