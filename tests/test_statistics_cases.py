@@ -40,10 +40,12 @@ def test_twenty_normal_rows_have_no_needle():
 
 @pytest.mark.parametrize("rows", [10, 30, 100])
 @pytest.mark.parametrize("law", [stats.norm(), stats.expon()], ids=["normal", "exponential"])
-def test_small_samples_have_no_needles(law, rows):
-    grid = np.linspace(-4, 6, 20_001)
-    peaks = [scheffe.fit(law.rvs(rows, random_state=RNG(seed))).pdf(grid).max() for seed in range(12)]
-    assert max(peaks) < 3 * law.pdf(0)
+def test_small_samples_have_no_needles_and_no_steps(law, rows):
+    for seed in range(12):
+        x = law.rvs(rows, random_state=RNG(seed))
+        heights = scheffe.fit(x).pdf(np.linspace(x.min(), x.max(), 20_001))
+        assert heights.max() < 3 * law.pdf(0)
+        assert np.abs(np.diff(heights[100:])).max() < 0.06 * heights.max()
 
 
 def test_the_second_mode_of_the_magnitudes(shared):

@@ -118,7 +118,8 @@ def _without_slivers(edges: Floats, fixed: Floats) -> Floats:
         gaps[1:-1] < 1e-13 * np.abs(edges[1:-2])
     )
     later = np.flatnonzero(sliver) + 2
-    return np.delete(edges, later[~np.isin(edges[later], fixed) & ~np.isin(edges[later - 1], fixed)])
+    spare = later - np.isin(edges[later], fixed)
+    return np.delete(edges, spare[~np.isin(edges[spare], fixed)])
 
 
 def catchments(axis: Axis, spellings: Floats, ties: Ties | None = None) -> Floats:

@@ -17,8 +17,9 @@ _LEAST_SHARE = 0.03
 _TAIL, _TAIL_ROWS, _TAIL_STANDARD_ERRORS = 0.025, 20, 0.1
 """In the outer 2.5%, wherever 20 rows lie beyond, the band is a tenth of a standard error. Smoothing gains
 little there, and users hold the answer against an exact count."""
-_HEAP_ROWS = 2.5
-"""In a rounded column so few are enough, since they may be a heap that no curve follows."""
+_HEAP_ROWS, _HEAP_SAMPLE = 2.5, 500
+"""In a rounded column so few are enough, since they may be a heap that no curve follows. In a smaller sample
+than the second, they are still in the body."""
 _FLOOR = 1e-9
 """The counts' share in the masses to be scaled, which shapes a stretch that the curve left empty."""
 
@@ -55,7 +56,9 @@ def calibrated(mass: Floats, counted: Floats, squares: Floats, atom: Flags, roun
             min(passed, 1 - passed),
         )
         rows = max(rarer * (1 - rarer) / variance if rarer > 1e-12 and variance > 0 else 1 / all_squares, 1.0)
-        tight = rarer <= _TAIL and rarer * rows >= (_HEAP_ROWS if rounded else _TAIL_ROWS)
+        tight = rarer <= _TAIL and rarer * rows >= (
+            _HEAP_ROWS if rounded and all_squares * _HEAP_SAMPLE <= 1 else _TAIL_ROWS
+        )
         errors, spare = (_TAIL_STANDARD_ERRORS, 0.0) if tight else (_STANDARD_ERRORS, _SPARE_ROWS)
         low[i + 1] = 1 - _reach(1 - passed, rows, errors, spare) - passed + free
         high[i + 1], curve[i + 1] = _reach(passed, rows, errors, spare) - passed + free, held

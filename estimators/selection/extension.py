@@ -17,7 +17,7 @@ _FEW_VALUES = 32
 """A column of so few values, which all repeat, need not be smooth at all, and keeps its counts."""
 _END_ROWS, _END_SHARE = 8, 0.02
 """It ends at a value that has so many rows, or that share of them."""
-_CROWDED = 1000
+_CROWDED = 300
 """A column whose typical value has this many rows keeps its counts too. Smoothing would gain nothing that
 matters, and users hold the answers against an exact count."""
 

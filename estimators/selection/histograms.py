@@ -11,8 +11,8 @@ from scheffe.estimators.selection.sample import Candidate, Sample
 
 _BINS = (1, 4, 16, 64, 256)
 """The numbers of bins a column that are tried."""
-_ROWS_PER_BIN = 4
-"""A histogram is tried only if its bins hold this many rows on average."""
+_ROWS_PER_BIN = 50
+"""A histogram is tried only if its bins hold this many rows on average. With fewer, its steps are noise."""
 _ROWS_PER_CELL = 16
 """One column's unsmoothed cells are tried only if the occupied ones average more rows than this."""
 

@@ -9,8 +9,8 @@ from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.selection.sample import Sample
 
 _END_OFFSET, _POLE_ROWS = 0.25, 6
-"""A logarithm from an end has its origin outside it, by this share of the end cell's width and by half the
-span of its first so many rows. Fewer cannot show a pole."""
+"""A logarithm from an end has its origin outside it, by this share of the end cell's width and by a quarter
+of the span of its first so many rows. Fewer cannot show a pole."""
 _LOG_RATIO = 1.5
 """Positive values get a log scale if their 90th percentile is over this many times their 10th."""
 _HEAVY_TAIL = 2.2
@@ -51,7 +51,7 @@ class Scale:
 def end_offsets(sample: Sample) -> Floats:
     """How far outside each end of one column a pole is put."""
     share = min(_POLE_ROWS / sample.rows, 0.5)
-    return np.asarray(np.abs(sample.quantile(0, [share, 1 - share]) - sample.edges[0][[0, -1]]) / 2)
+    return np.asarray(np.abs(sample.quantile(0, [share, 1 - share]) - sample.edges[0][[0, -1]]) / 4)
 
 
 def scales(sample: Sample) -> Iterator[Scale]:

@@ -19,7 +19,7 @@ _FIRST = np.append(0.7, np.full(len(_TRUST) - 1, 0.3 / (len(_TRUST) - 1)))
 """Their chances at the first split."""
 _STEP, _LEAP = 0.02, 0.001
 """The odds that a state moves to the next, which halve with each further one, and to any at all."""
-_DOUBT, _SURE = 0.03, 0.9
+_DOUBT, _SURE = 0.03, 0.98
 """A weight up to the first is what the prior alone gives, and counts as 0. From the second, it counts as
 1."""
 _LEAF_ROWS = 2

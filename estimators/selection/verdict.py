@@ -19,7 +19,7 @@ MOST_GUARD = 0.35
 """The greatest share of the blend that is moved to a smoother, in case the models are wrong."""
 SMOOTHER_PENALTY = 5
 """A smoother is the best of dozens of its kind, and is penalised as a model of this many parameters."""
-PEAK_PENALTY = 1.5
+PEAK_PENALTY = 1.0
 """Doubling the number of peaks is penalised as much as this many parameters."""
 ANGULAR_PENALTY = 3
 """Steps and corners are a strong claim, and are penalised as this many parameters."""
@@ -34,7 +34,7 @@ DISAGREEMENT = 0.55
 SELECTION_ERROR = 0.4
 """This over √rows is the part of the stated error that allows for luck in choosing the blend."""
 _END_ROWS, _END_PEAK = 4, 1.3
-"""Over so many rows at an end, the density is at most this many times its mean there."""
+"""Over so many rows at an end, the density rises outwards to at most this many times its mean there."""
 _LEAST_NAMED = 0.005
 """A candidate with less weight would show as 0%, and is left out of the blend's name."""
 _TINY = 1e-300
@@ -103,7 +103,8 @@ def _without_end_needles(mass: Floats, sample: Sample) -> Floats:
     mass, (widths,) = mass.copy(), sample.widths
     for own, seen, width in ((mass, sample.mass, widths), (mass[::-1], sample.mass[::-1], widths[::-1])):
         end = slice(int(np.searchsorted(np.cumsum(seen), min(_END_ROWS / sample.rows, 0.25))) + 1)
-        own[end] = np.minimum(own[end], _END_PEAK * own[end].sum() * (width[end] / width[end].sum()))
+        cap = max(_END_PEAK * own[end].sum() / width[end].sum(), own[end][-1] / width[end][-1])
+        own[end] = np.minimum(own[end], cap * width[end])
     return np.asarray(mass / mass.sum())
 
 
@@ -121,7 +122,12 @@ def decide(validation: CrossValidation, replicates: int) -> Verdict:
     """
     sample, blend = validation.sample, finalists(validation)
     guard = max(
-        (each for each in validation.ranking() if each.candidate.parameters is None), key=_merit
+        (
+            each
+            for each in validation.ranking()
+            if each.candidate.parameters is None and not each.candidate.angular
+        ),
+        key=_merit,
     ).candidate
     blend.setdefault(guard, 0.0)
     weights, guarding = np.array(list(blend.values())), np.array([each is guard for each in blend])
