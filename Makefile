@@ -9,6 +9,9 @@ CONDA_CREATE = micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --overrid
 
 .PHONY: demo test test-lowest lint bench bench-peers browser
 
+# The tests' own processes fill the cores, and BLAS's threads would only spin beside them.
+test test-lowest: export OMP_NUM_THREADS := 1
+
 demo: .venv/installed
 	$(BIN)/scheffe demo
 

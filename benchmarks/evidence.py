@@ -3,6 +3,7 @@
 python benchmarks/evidence.py
 """
 
+import warnings
 from itertools import cycle, islice, product
 
 import numpy as np
@@ -96,6 +97,7 @@ def flights():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", scheffe.EvidenceWarning)
     small_shift()
     flights()
     false_alarms_and_coverage()

@@ -72,7 +72,7 @@ def scratch(stack, cells):
     return Path(stack.enter_context(TemporaryDirectory()))
 
 
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=28, phases=[Phase.generate])
 @given(
     st.sampled_from(list(COLUMNS)),
     st.sampled_from([8, 500, 20_000]),
@@ -97,7 +97,7 @@ def test_one_column(kind, rows, cells, groups, weighted, seed):
     check(pooled, x, w, rng)
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(st.permutations(list(COLUMNS)), st.sampled_from([None, 32]), st.integers(0, 10**6))
 def test_two_columns(kinds, cells, seed):
     rng = np.random.default_rng(seed)

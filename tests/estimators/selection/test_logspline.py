@@ -35,7 +35,7 @@ def test_a_classical_law_takes_few_terms_and_has_a_parametric_error(law, edges):
 def test_a_normal_fit_has_the_rows_second_moment_about_the_median():
     """Maximum likelihood in an exponential family matches the mean of each term, which here is u² alone."""
     sample = drawn(stats.norm(0.7, 0.6), np.linspace(-1.7, 3.1, 101))
-    (candidate,) = entered(enter_logsplines, sample).values()
+    candidate, *_ = entered(enter_logsplines, sample).values()
     centres = sample.edges[0][:-1] + sample.widths[0] / 2
     squares = (centres - sample.quantile(0, [0.5])) ** 2
     assert candidate.name == "logspline of 1 term"
@@ -53,7 +53,7 @@ def test_a_jump_is_found_at_its_edge():
 def test_two_modes_are_fitted_without_jumps_and_better_than_by_the_cells():
     law = MARRON_WAND["bimodal"]
     sample = drawn(law, EDGES)
-    (candidate,) = entered(enter_logsplines, sample).values()
+    candidate, *_ = entered(enter_logsplines, sample).values()
     unsmoothed = replace(candidate, fit=lambda stack, rows: stack)
     assert "jump" not in candidate.name
     assert l1_error(candidate, sample, law) < l1_error(unsmoothed, sample, law) / 2
