@@ -22,8 +22,9 @@ _SHORT_VARIANCE = 1.7
 """That of the short blocks' measure, for independent rows, times the number of blocks."""
 _LEAST_EFFECT, _LEAST_END_EFFECT = 2.0, 2.5
 """A smaller one is within the noise of measuring it."""
-_MARGIN = 1.25
-"""The effect is multiplied by this, for its own noise and for dependence that outlasts a block."""
+_MARGIN, _OUTLASTING = 1.1, 1.5
+"""The effect is multiplied by the first for its own noise, plus the second times its share of a long block,
+for dependence that outlasts one."""
 _GROWTH = 2.0
 """A random series' effect grows at most as this times the square of the blocks' length. A smooth one's grows
 as the fifth power."""
@@ -58,9 +59,17 @@ def serial_effects(values: Floats) -> tuple[float, float, float]:
         max(_effect(scores.take(ranks)) for scores in each) for each in (_WAVES[: len(BROAD_WAVES)], _ENDS)
     )
     if broad < _LEAST_EFFECT:
-        return 1.0, 1.0, _MARGIN * ends if ends >= _LEAST_END_EFFECT else 1.0
+        return 1.0, 1.0, _widened(ends, len(values)) if ends >= _LEAST_END_EFFECT else 1.0
     fine = np.mean([_long_effect(wave.take(ranks), np.inf) for wave in _WAVES[len(BROAD_WAVES) :]])
-    return _MARGIN * broad, float(np.clip(fine, 1, broad)), _MARGIN * ends
+    return _widened(broad, len(values)), float(np.clip(fine, 1, broad)), _widened(ends, len(values))
+
+
+def _widened(effect: float, rows: int) -> float:
+    return effect * (_MARGIN + _OUTLASTING * min(effect / _long_block(rows), 1))
+
+
+def _long_block(rows: int) -> float:
+    return float(max(rows / _LONG_BLOCKS, min(1.5 * np.sqrt(rows), rows / _FEWEST_BLOCKS)))
 
 
 def _effect(scores: Floats) -> float:
@@ -106,7 +115,7 @@ def _long_effect(scores: Floats, roughness: float) -> float:
     n, run = len(scores), max(len(scores) // _POINTS, 1)
     if not (variance := float(scores.var())) > 1e-12:
         return 1.0
-    long = max(n / _LONG_BLOCKS, min(1.5 * np.sqrt(n), n / _FEWEST_BLOCKS))
+    long = _long_block(n)
     sums, length = _summed(scores - scores.mean(), run), round(long / run)
     blocks = min(_block_variance(sums, length, length // 2), variance + _GROWTH * roughness * long**2)
     window = np.hanning(len(sums))

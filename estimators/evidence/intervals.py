@@ -116,7 +116,9 @@ class Evidence:
                 )
                 trials = 1 / (1 / trials + few * max(1 / self._effective - 1 / trials, 0))
         bounded = np.flatnonzero(np.isfinite(boxes).any(axis=(0, 1))).tolist() if boxes else ()
-        effect = max((float(self.design_effects[j].at(p)) for j in bounded), default=1.0)
+        # A set with no row may hold a whole spell that was missed, and so is no rarer than that.
+        effects = (self.design_effects[j] for j in bounded)
+        effect = max((float(each.at(np.clip(p, *_spell(each, trials)))) for each in effects), default=1.0)
         return max(trials / effect, min(trials, 1))
 
     def probability(self, lower: Floats, upper: Floats, alpha: float = ALPHA) -> Interval:
@@ -199,6 +201,12 @@ class Evidence:
             self._reaching(1, high) if p**trials <= alpha / 2 else np.inf,
             rows,
         )
+
+
+def _spell(effect: DesignEffect, trials: float) -> tuple[float, float]:
+    """The share of the rows that tells as much as one independent row, and that of the rest."""
+    share = min(max(effect.broad, effect.ends) / max(trials, 1), 0.5)
+    return share, 1 - share
 
 
 def clopper_pearson(p: float, trials: float, alpha: float) -> tuple[float, float]:

@@ -17,6 +17,8 @@ _FEW_VALUES = 32
 """A column of so few values, which all repeat, need not be smooth at all, and keeps its counts."""
 _END_ROWS, _END_SHARE = 8, 0.02
 """It ends at a value that has so many rows, or that share of them."""
+_TAIL_ROWS = 16
+"""A tail depends on about so many rows, and has the design effect of their share."""
 _CROWDED = 300
 """A column whose typical value has this many rows keeps its counts too. Smoothing would gain nothing that
 matters, and users hold the answers against an exact count."""
@@ -104,7 +106,7 @@ def _tails(reach: tuple[float, float], step: float, rows: Observed) -> tuple[Tai
         return None, None
     sums, ends = np.broadcast_to(ties.cells.sums, (3, len(free))), ties.reach.compress(free, 1)
     total, sums, (lower, upper) = float(sums[1].sum() + rows.beyond[1]), sums.compress(free, 1), rows.limits
-    left, right, effect = None, None, rows.effect.fine
+    left, right, effect = None, None, float(rows.effect.at(min(_TAIL_ROWS / ties.cells.totals[0], 0.5)))
     goes_on = free[[0, -1]]
     if _is_discrete(ties):
         goes_on &= ties.cells.rows[[0, -1]] < min(_END_ROWS, _END_SHARE * ties.cells.totals[0])
