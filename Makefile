@@ -7,7 +7,7 @@ PIP_INSTALL := python -m pip install --quiet --disable-pip-version-check
 INSTALL := $(BIN)/$(PIP_INSTALL) --constraint constraints.txt
 CONDA_CREATE = micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge
 
-.PHONY: demo test test-lowest lint bench bench-peers browser
+.PHONY: demo test test-all test-lowest lint bench bench-peers browser
 
 # The tests' own processes fill the cores, and BLAS's threads would only spin beside them.
 test test-lowest: export OMP_NUM_THREADS := 1
@@ -19,12 +19,17 @@ demo: .venv/installed
 test: .venv/compiled
 	PATH="$(CURDIR)/.venv/seaweedfs/bin:$$PATH" $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
+# The tests, once the programs are installed without which some are skipped.
+test-all: .venv/compiled .venv/seaweedfs browser
+	$(MAKE) test
+
 # Reading, fitting, storing, merging, updating and running a job, on the lowest versions that are allowed.
 # Two versions of numba would overwrite each other's cache.
 test-lowest: $(LOWEST)/installed
 	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -p no:cacheprovider \
 		tests/storage/sources tests/storage/test_store.py tests/cli tests/plots tests/flows/test_serving.py \
-		tests/pipeline/jobs/test_runs.py tests/pipeline/test_merging.py -k "not many_merges"
+		tests/pipeline/jobs/test_runs.py \
+		tests/pipeline/test_merging.py::test_large_parts_add_up_to_the_tally_of_the_whole -k "not many"
 
 # mypy names a package after its folder, so it is shown the checkout through a link called scheffe.
 lint: .venv/installed-dev

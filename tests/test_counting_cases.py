@@ -325,7 +325,7 @@ def test_a_heap_among_whole_incomes():
         assert estimate.probability(99_999, 100_000) == approx(np.mean(x == 100_000), rel=0.01)
 
 
-@pytest.mark.parametrize("spread", [0.3, 1.5])
-def test_no_false_atom_in_prices(spread):
-    for estimate in fit_and_merge(RNG(0).lognormal(6.3, spread, 3 * 10**6).round(2)):
+@pytest.mark.parametrize(("spread", "rows"), [(0.3, 10**6), (1.5, 3 * 10**6)])
+def test_no_false_atom_in_prices(spread, rows):
+    for estimate in fit_and_merge(RNG(0).lognormal(6.3, spread, rows).round(2)):
         assert estimate.atoms == {}

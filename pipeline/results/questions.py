@@ -133,7 +133,9 @@ class Questions:
             ("shortfall", answers.shortfall, self.shortfall),
         ):
             for p in levels:
-                yield _valued(group, f"{name}({p:.15g}{condition})", column, answer(record, one_probability(p)))
+                yield _valued(
+                    group, f"{name}({p:.15g}{condition})", column, answer(record, one_probability(p))
+                )
         for lower, upper in self.layer:
             found = answers.layer(record, number(column, lower), number(column, upper))
             yield _valued(group, f"layer({lower}, {upper}{condition})", Column(column.name), found)

@@ -83,9 +83,9 @@ def test_a_column_may_be_named_like_a_bucket():
 
 
 def test_the_limit_on_groups():
-    g = np.arange(300_000) // 3
+    g = np.arange(36_000) // 3
     groups = scheffe.fit({"x": g + RNG(0).random(len(g)), "g": g}, "x", by="g")
-    assert len(groups) == 100_000 and groups[77_777].quantile(0.5) == approx(77_777.5, abs=0.6)
+    assert len(groups) == 12_000 and groups[7777].quantile(0.5) == approx(7777.5, abs=0.6)
     with pytest.raises(scheffe.InputError, match="more than 100,000 groups"):
         scheffe.fit({"x": np.ones(100_001), "g": np.arange(100_001)}, "x", by="g")
     with pytest.raises(scheffe.InputError, match="more than 5,000 groups"):

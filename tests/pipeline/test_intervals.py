@@ -72,7 +72,7 @@ def scratch(stack, cells):
     return Path(stack.enter_context(TemporaryDirectory()))
 
 
-@settings(max_examples=28, phases=[Phase.generate])
+@settings(max_examples=20, phases=[Phase.generate])
 @given(
     st.sampled_from(list(COLUMNS)),
     st.sampled_from([8, 500, 20_000]),

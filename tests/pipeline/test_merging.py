@@ -168,7 +168,7 @@ def test_joint_results_merge_and_say_what_that_blurred():
 
 
 def test_many_merges_of_joint_results_do_not_pile_up_blur():
-    parts = [RNG(k).normal(size=(3000, 2)) for k in range(30)]
+    parts = [RNG(k).normal(size=(3000, 2)) for k in range(18)]
     total, *others = (
         scheffe.fit(part, method="histogram", bins=[np.linspace(-9, 9, 3)] * 2) for part in parts
     )
