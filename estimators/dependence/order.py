@@ -22,8 +22,9 @@ from scheffe.estimators.labels import Label
 
 _THINNING, _SERIES = 17, 8
 """A prime, so that rows which take turns among sources are seldom all from one."""
-_VALUES, _MOST_UNGROUPED, _FEWEST_ROWS = 2**21, 2**19, 2**12
-"""The first series has this many values over all its columns, within limits on its rows."""
+_VALUES, _UNGROUPED_VALUES, _FEWEST_ROWS = 2**21, 2**19, 2**12
+"""The first series has this many values over all its columns, with groups and without, and so many rows or
+more."""
 _THINNED_SHARE = 4
 """Each further series has this many times fewer."""
 _GOLDEN = 0.6180339887498949
@@ -58,8 +59,8 @@ class Ordering:
 
     def room(self, level: int) -> int:
         """The most rows in a series."""
-        rows = max(_VALUES // max(self.columns, 1), _FEWEST_ROWS)
-        return (rows if self.grouped else min(rows, _MOST_UNGROUPED)) // (_THINNED_SHARE if level else 1)
+        rows = max((_VALUES if self.grouped else _UNGROUPED_VALUES) // max(self.columns, 1), _FEWEST_ROWS)
+        return rows // (_THINNED_SHARE if level else 1)
 
     def start(self) -> Accumulator[Chunk, list[Series]]:
         kept: list[Series] = [[] for _ in range(_SERIES)]
