@@ -57,6 +57,12 @@ def past_the_rows(record: Record, lower: Floats, upper: Floats) -> np.ndarray:
     return np.asarray((((lower >= greatest) | (upper < least)) & ~np.array(wraps)).any(axis=-1))
 
 
+def outside_the_rows(record: Record, x: Floats | list[float]) -> bool:
+    """Whether any of some values of one column is outside the rows' range."""
+    at = np.array(x)[:, None]
+    return bool(past_the_rows(record, np.nextafter(at, -np.inf), at).any())
+
+
 def probability(record: Record, lower: Floats, upper: Floats) -> Judged:
     """P(lower < X ≤ upper)."""
     value = record.fits[None].density.probability(lower, upper)
@@ -75,8 +81,7 @@ def quantile(record: Record, p: float) -> Judged:
                 outer = np.ceil(outer / step) * step
             sign = 2 * side - 1
             ends[side] = sign * max(outer, sign * record.tally.extremes[side, 0, record.kept[0]])
-    at = np.array([value])
-    return _judged(value, ends[0], ends[1], rows, bool(past_the_rows(record, np.nextafter(at, -np.inf), at)))
+    return _judged(value, ends[0], ends[1], rows, outside_the_rows(record, [value]))
 
 
 def _endless(tail: Tail | None) -> bool:

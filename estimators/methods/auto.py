@@ -29,15 +29,13 @@ _TOO_WIDE = (
 )
 _THIN = (
     "The rows lie along a ridge that is thinner than the cells, so the estimate is too wide across it. Fit "
-    "one "
-    "column beside its difference from the other."
+    "one column beside its difference from the other."
 )
 _NOTED = 0.1
 """A ridge gets that note if it adds this much error, and more than all else."""
 _BEYOND = (
     "of the probability is past the last recorded value, where the rows are censored. `auto` and "
-    "`parametric` "
-    "extrapolate it, and other methods leave it at that value."
+    "`parametric` extrapolate it, and other methods leave it at that value."
 )
 _FURTHEST = {"timestamp": 4e9, "duration": 9e9, "date": 1e6}
 """A tail of times stops where their types could no longer hold it."""

@@ -178,8 +178,7 @@ class Estimate(Stored):
         return float(paid)
 
     def probability_interval(self, lower: Any = None, upper: Any = None) -> Interval:
-        """A 95% confidence interval for P(lower < X ≤ upper), from the counts and, past them, from the
-        tail."""
+        """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
         return _interval(answers.probability(self.record, *self._box(lower, upper)), float)
 
     def quantile_interval(self, p: float) -> Interval:
@@ -301,8 +300,7 @@ class Estimate(Stored):
         return found.reshape(shape) if shape else float(found[0])
 
     def _extrapolated(self, x: np.ndarray) -> str | None:
-        outside = answers.past_the_rows(self.record, np.nextafter(x, -np.inf)[:, None], x[:, None])
-        return answers.EXTRAPOLATED if outside.any() else None
+        return answers.EXTRAPOLATED if answers.outside_the_rows(self.record, x) else None
 
     def _value(self, x: float) -> Any:
         return scalar(self.record.columns[0].decode([x])[0]) if np.isfinite(x) else x
