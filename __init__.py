@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from scheffe.pipeline.results.estimate import Groups as Groups
     from scheffe.pipeline.results.load import open as open
     from scheffe.pipeline.results.profile import Profile as Profile
+    from scheffe.pipeline.rows.detection import detect as detect
+    from scheffe.pipeline.rows.sampling import sample as sample
+    from scheffe.pipeline.rows.scoring import score as score
     from scheffe.pipeline.studies.running import study as study
 
 __version__ = "0.2.0"
@@ -60,6 +63,9 @@ _HOMES = {
     "evaluate": "pipeline.analysis.evaluation",
     "distance": "pipeline.analysis.rivals",
     "select": "pipeline.analysis.rivals",
+    "score": "pipeline.rows.scoring",
+    "sample": "pipeline.rows.sampling",
+    "detect": "pipeline.rows.detection",
     "study": "pipeline.studies.running",
     "plan": "pipeline.analysis.planning",
     "assouad": "estimators.bounds",

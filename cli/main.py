@@ -7,7 +7,7 @@ import sys
 import click
 
 from scheffe import __version__
-from scheffe.cli import fitting, judging, reading, reporting, running, studying
+from scheffe.cli import fitting, judging, reading, reporting, rows, running, studying
 from scheffe.estimators.errors import InputError, LimitPassed
 from scheffe.pipeline.display.text import printable
 
@@ -25,7 +25,7 @@ def commands() -> None:
     """
 
 
-for module in (fitting, judging, reading, reporting, running, studying):
+for module in (fitting, judging, reading, reporting, rows, running, studying):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             commands.add_command(command)

@@ -14,3 +14,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def totals(places: NDArray[np.integer], weights: Floats, size: int = 0) -> Floats:
+    """The sum of the weights at each place, for at least so many places."""
+    return np.asarray(np.bincount(places, weights, size), dtype=np.float64)

@@ -1,6 +1,6 @@
 """A run of rows, in the one form that every source gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +60,8 @@ class Chunk:
     """For a profile, its columns of text."""
     faults: Mapping[str, Fault] = field(default_factory=dict)
     """For a profile, the columns that could not be read in these rows. Their values are all missing."""
+    met: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For each column of text whose labels are not known yet, those that these rows have."""
     clusters: Ints | None = None
     """A hash of each row's cluster."""
     censored: Floats | None = None

@@ -75,7 +75,10 @@ class Column:
     """A whole number near the data, so that float64 keeps the differences of large integers and times.
     It is chosen once the rows are counted."""
     limits: tuple[int, int] | None = field(default=None, compare=False)
-    """The least and the greatest integer that its stored type can hold."""
+    """The least and the greatest integer that its stored type can hold. A flag's are 0 and 1."""
+    labels: tuple[str, ...] | None = None
+    """For text among joint columns, its labels in order, which are none until they are counted. A label's
+    value is its place among them, and that of any other text is one past the last."""
 
     @property
     def temporal(self) -> bool:
@@ -108,6 +111,16 @@ class Column:
 
         A time with no zone is in the column's zone, and a bare number as a duration is seconds.
         """
+        if self.labels is not None:
+            texts, places = (
+                np.asarray(values, dtype=object),
+                {label: k for k, label in enumerate(self.labels)},
+            )
+            codes = [
+                math.nan if each is None or each != each else places.get(str(each), len(places))
+                for each in texts.flat
+            ]
+            return Exact(np.array(codes, dtype=float).reshape(texts.shape))
         # NumPy would round a list's large integers to the type of a float beside them.
         as_objects = isinstance(values, list | tuple) and (self.kind == "integer" or self.temporal)
         try:
@@ -155,6 +168,8 @@ class Column:
     def decode(self, floats: object) -> NDArray[Any]:
         """Points of the scale in the column's own type. Zone-aware times are `datetime` objects."""
         values = np.asarray(floats, dtype=np.float64)
+        if self.labels is not None:
+            return np.asarray(np.array(self.labels, dtype=object)[values.astype(np.intp)])
         finite = np.isfinite(values)
         if self.kind == "integer":
             return self._integers(values) if finite.all() else np.asarray(values + float(self.origin))
@@ -185,6 +200,8 @@ class Column:
         value = float(value)
         if not math.isfinite(value):
             return str(value)
+        if self.labels is not None:
+            return self.labels[int(value)] if value < len(self.labels) else "(an unseen label)"
         if self.kind == "integer" and (self.origin or value.is_integer()):
             return self.origin + round(value)
         if self.kind == "date":
@@ -217,7 +234,7 @@ class Column:
             return _spell_duration(value)
         plain = self.plain(value)
         if isinstance(plain, str):
-            return plain.replace("T", " ")
+            return plain.replace("T", " ") if self.temporal else plain
         if isinstance(plain, int) or (abs(plain) < 2**53 and (plain.is_integer() or abs(plain) >= 1e5)):
             return str(round(plain))
         return f"{plain:.6g}"

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from scheffe.estimators import masses
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.axis import Axis, along, merge_axes
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError
@@ -156,8 +156,11 @@ class Density:
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         """Independent draws, of shape (size, columns)."""
-        flat = rng.choice(self.mass.size, size, p=self.mass.ravel() / self.mass.sum())
-        at = np.unravel_index(flat, self.mass.shape)
+        return self.drawn_in(rng.choice(self.mass.size, size, p=self.mass.ravel() / self.mass.sum()), rng)
+
+    def drawn_in(self, cells: Ints, rng: np.random.Generator) -> Floats:
+        """A draw from within each of some cells, which are given by their flat indices."""
+        at, size = np.unravel_index(cells, self.mass.shape), len(cells)
         leans = np.zeros((len(self.axes), size))
         if self.tilts:
             # A sum of tilts is a mixture of densities that each lean along one axis.

@@ -14,10 +14,12 @@ Spellings = Mapping[tuple[int, Key], str]
 MOST_GROUPS = 100_000
 MOST_JOINT_GROUPS = 5000
 """With several columns, each group has a dense table of counts and takes far longer to smooth."""
+MOST_COPULA_GROUPS = 500
+"""With many columns or text, each has a sample of its own and a search of a second or more."""
 
 
 def too_many_groups(most: int = MOST_GROUPS) -> InputError:
-    columns = "" if most == MOST_GROUPS else " for several columns"
+    columns = "" if most == MOST_GROUPS else " for these columns"
     return InputError(
         f"`by` gives more than {most:,} groups, which is the limit{columns}. "
         "Use fewer or coarser keys, or choose some groups with a `where` filter."

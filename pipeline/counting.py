@@ -25,6 +25,7 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.dependence.clusters import ClusterCounting, with_clusters
 from scheffe.estimators.dependence.order import Ordering, with_order
 from scheffe.estimators.errors import InputError
+from scheffe.estimators.labels import MOST_COPULA_GROUPS
 from scheffe.estimators.methods.auto import is_quick
 from scheffe.estimators.words import counted
 from scheffe.pipeline.execution.reducing import reduce
@@ -42,9 +43,11 @@ Pass = Callable[[Mapping[int, Reduction[Chunk, Any]]], Sequence[Any]]
 """Runs a reduction for each of some tallies, by their numbers, in one pass, and gives their summaries."""
 
 
-def count(source: Source, row_filter: RowFilter, reading: Reading) -> Tally:
-    """The tally of a source's usable rows, of which there may be none."""
-    tallying, d = Tallying(source.columns, row_filter, most_groups(len(source.columns))), len(source.columns)
+def count(source: Source, row_filter: RowFilter, reading: Reading, gridded: bool = True) -> Tally:
+    """The tally of a source's usable rows, of which there may be none. Unless it is `gridded`, it is for a
+    copula, and has no joint counts."""
+    d = len(source.columns)
+    tallying = Tallying(source.columns, row_filter, most_groups(d) if gridded else MOST_COPULA_GROUPS)
     incomplete, ordering = reading.incomplete != (None, None), Ordering(d, bool(source.by))
     if incomplete and d > 1:
         raise InputError(f"`censored` and `truncated` are for one column, and there are {d}.")
@@ -70,7 +73,7 @@ def count(source: Source, row_filter: RowFilter, reading: Reading) -> Tally:
         )
     if incomplete:
         return with_lifetimes(tally, lifetimes_of(tally, *others))
-    return _with_joints(tally, source) if d > 1 and tally.filled else tally
+    return _with_joints(tally, source) if gridded and d > 1 and tally.filled else tally
 
 
 def too_large(tally: Tally) -> str | None:

@@ -3,13 +3,11 @@
 Each keeps its counts and its provenance, so that its intervals and its evaluation are about the right rows.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from scheffe.estimators.column import Column
-from scheffe.estimators.counting.rows import Bounds
 from scheffe.estimators.design_effect import DEPENDENT
 from scheffe.estimators.distribution import Box, intersection
 from scheffe.estimators.errors import InputError, suggest
@@ -20,13 +18,20 @@ from scheffe.estimators.masses import margin, regrid, summed_to, whole_counts
 from scheffe.estimators.profiles.table import Unreadable, is_empty
 from scheffe.estimators.tail import Tail
 from scheffe.pipeline.values import place
-from scheffe.storage.record import AnyRecord, Condition, ProfileRecord, Record, filled_groups, kind_of
+from scheffe.storage.record import (
+    AnyRecord,
+    Condition,
+    JointRecord,
+    ProfileRecord,
+    Record,
+    column_names,
+    filled_groups,
+    is_profile,
+    kind_of,
+    settings_of_columns,
+)
 from scheffe.storage.report import Document
-from scheffe.storage.sources.filters import quoted_name
-from scheffe.storage.sources.regions import boxes_of
-
-_BY_COLUMN = ("columns", "lower", "upper", "period", "bins", "bandwidth")
-"""The settings that may have a value for each column."""
+from scheffe.storage.sources.regions import boxes_of, comparison_text, usable_filters
 
 
 def groups(record: Record, labels: Sequence[Label]) -> Record:
@@ -95,7 +100,7 @@ def _of_columns(record: Record, keep: Sequence[int]) -> Record:
     ]
     provenance = record.provenance
     if dropped:
-        usable = (each for column, bounds in dropped for each in _usable(column, bounds))
+        usable = (each for column, bounds in dropped for each in usable_filters(column, bounds))
         provenance = replace(provenance, sources=(), conditions=(*provenance.conditions, *usable))
     record = record.derived(settings=_settings_of(record, keep), provenance=provenance, fits={})
     if record.condition is None:
@@ -104,28 +109,8 @@ def _of_columns(record: Record, keep: Sequence[int]) -> Record:
     return record.derived(condition=record.condition._replace(kept=[record.kept[j] for j in keep]))
 
 
-def _usable(column: Column, bounds: Bounds) -> list[str]:
-    """The filters that a column's usable values pass."""
-    lower, upper = (-np.inf, np.inf) if bounds.periodic else bounds.on(column)
-    filters = [f"{quoted_name(column.name)} is not null"]
-    for x, inclusive, exclusive in ((lower, ">=", ">"), (upper, "<=", "<")):
-        if np.isfinite(x) or column.spelled:
-            filters.append(_compared(column, inclusive if np.isfinite(x) else exclusive, x))
-    return filters
-
-
-def _compared(column: Column, operator: str, x: float) -> str:
-    return f"{quoted_name(column.name)} {operator} {column.plain(x)}"
-
-
 def _settings_of(record: Record, keep: Sequence[int]) -> Document:
-    names, settings = [record.columns[j].name for j in keep], dict(record.settings)
-    for setting in settings.keys() & _BY_COLUMN:
-        values = settings[setting]
-        if isinstance(values[0], Mapping):
-            settings[setting] = [{name: value for name, value in values[0].items() if name in names}]
-        elif len(values) == len(record.columns):
-            settings[setting] = [values[j] for j in keep]
+    settings = settings_of_columns(record.settings, column_names(record), keep)
     if not any(record.tally.row_filter.bounds[record.kept[j]].periodic for j in keep):
         settings.pop("period", None)
     return settings
@@ -193,8 +178,8 @@ def conditional(record: Record, values: dict[int, float]) -> Record:
         axis, first, past = fit.density.axes[j], index[j].start, index[j].stop
         slab.lower[j], slab.upper[j] = np.nextafter(axis.ends[0, first], -np.inf), axis.ends[1, past - 1]
         conditions += [
-            _compared(columns[j], ">=", axis.lower[first]),
-            _compared(columns[j], "<=", axis.upper[past - 1]),
+            comparison_text(columns[j], ">=", axis.lower[first]),
+            comparison_text(columns[j], "<=", axis.upper[past - 1]),
         ]
     where = " and ".join(f"{columns[j].name} = {columns[j].text(x)}" for j, x in values.items())
     # Near an end, the rows beyond the value are about as many as its slice rests on.
@@ -261,15 +246,27 @@ def matched(model: Record, record: Record) -> Record:
     return record
 
 
+def matched_joint(model: JointRecord, record: JointRecord) -> JointRecord:
+    """The same for estimates with a copula, whose columns match by name only."""
+    if sorted(wanted := column_names(model)) != sorted(own := column_names(record)):
+        raise InputError(
+            f"One estimate is of {', '.join(wanted)} and the other of {', '.join(own)}. Take the marginal "
+            "of the columns that both have."
+        )
+    return record if wanted == own else record.of_columns(wanted)
+
+
 def narrowed(
-    record: AnyRecord, group_names: Sequence[str], column_names: Sequence[str], method: str | None = None
+    record: AnyRecord, group_names: Sequence[str], columns: Sequence[str], method: str | None = None
 ) -> AnyRecord:
     """The result for the groups, columns and method that a user typed. None typed means all.
 
     One column of a profile is a result of its own.
     """
-    if isinstance(record, ProfileRecord) and len(set(column_names)) == 1 and not record.alone:
-        record, column_names = column_of(record, column_names[0]), ()
+    if isinstance(record, JointRecord) and method == record.method:
+        method = None
+    if isinstance(record, ProfileRecord) and len(set(columns)) == 1 and not record.alone:
+        record, columns = column_of(record, columns[0]), ()
     if method is not None:
         known = {} if isinstance(record, ProfileRecord) else record.methods or {record.method: record}
         if method not in known:
@@ -278,11 +275,11 @@ def narrowed(
     if group_names:
         labels = _named_groups(record, group_names)
         record = groups(record, labels) if isinstance(record, Record) else record.of_groups(labels)
-    if not (names := list(dict.fromkeys(column_names))):
+    if not (names := list(dict.fromkeys(columns))):
         return record
     if isinstance(record, Record):
         return marginal(record, [place(record.columns, name) for name in names])
-    return record.of_columns([_known_column(record, name) for name in names], record.alone)
+    return record.of_columns([_known_column(record, name) for name in names])
 
 
 def _named_groups(record: AnyRecord, names: Sequence[str]) -> list[Label]:
@@ -299,7 +296,8 @@ def _named_groups(record: AnyRecord, names: Sequence[str]) -> list[Label]:
 
 def _known_column(record: ProfileRecord, name: str) -> str:
     if name not in record.tally.columns:
-        raise InputError(f'The profile has no column "{name}". {suggest(name, record.tally.columns)}')
+        kind = "profile" if is_profile(record) else "estimate"
+        raise InputError(f'The {kind} has no column "{name}". {suggest(name, record.tally.columns)}')
     return name
 
 
@@ -317,7 +315,8 @@ def numeric(record: AnyRecord, function: str) -> Record:
     """The record, if it is an estimate of numbers or times. Any other is refused in a function's name."""
     if isinstance(record, Record):
         return record
-    advice = "" if record.alone else ' Choose a column, with --column or as in profile["name"].'
+    example = 'profile["name"]' if is_profile(record) else 'marginal("name")'
+    advice = "" if record.alone else f" Choose a column, with --column or as in {example}."
     raise InputError(
         f"`{function}` takes an estimate of numbers or times, and got {kind_of(record)}.{advice}"
     )

@@ -16,7 +16,7 @@ from scheffe.pipeline.execution import progress
 from scheffe.pipeline.pooling import Part, Pooling, unlike_kinds
 from scheffe.pipeline.profiles.merging import merge_profiles
 from scheffe.pipeline.settings import MethodSettings, Settings, checked
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, not_additive
 from scheffe.storage.sources.filters import comparisons, parse_filters
 
 _METHOD = (*MethodSettings.model_fields, "methods")
@@ -31,6 +31,8 @@ def merge(parts: Sequence[Part], by: Sequence[str] | None = None, lenient: bool 
     if not parts:
         raise InputError("There is nothing to merge. Give one result or more.")
     name, first = parts[0][0], parts[0][1]()
+    if isinstance(first, JointRecord):
+        raise not_additive("merged")
     pooling = Pooling(name, first, by)
     if isinstance(first, ProfileRecord):
         record: AnyRecord = merge_profiles(parts, first, pooling, lenient)

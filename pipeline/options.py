@@ -11,11 +11,29 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting.rows import LARGEST, Bounds, RowFilter
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.exact import Exact
-from scheffe.estimators.methods.catalogue import BANDWIDTH_RULES, METHODS
+from scheffe.estimators.methods.catalogue import BANDWIDTH_RULES, COPULA_METHODS, METHODS, MOST_COLUMNS
 from scheffe.estimators.methods.options import Options
 from scheffe.estimators.words import counted
 from scheffe.pipeline.settings import Settings
 from scheffe.pipeline.values import exact_per_column, per_column, place
+
+
+def needs_copula(columns: Sequence[Column], settings: Settings) -> bool:
+    """Whether the columns are too many for a grid, or some are text, and the settings ask for what can be
+    done without one. If they ask for more of `auto` or `tree`, they are refused."""
+    gridded = len(columns) <= METHODS["auto"].most_columns and all(each.labels is None for each in columns)
+    if gridded or not set(settings.wanted) & set(COPULA_METHODS):
+        return False
+    if len(columns) > MOST_COLUMNS:
+        raise InputError(
+            f"A joint estimate takes at most {MOST_COLUMNS} columns, and got {len(columns)}. For each "
+            "column alone, use `profile`."
+        )
+    if settings.methods or settings.shape is not None:
+        raise InputError(
+            f"`{'methods' if settings.methods else 'shape'}` takes at most 3 columns, and got {len(columns)}."
+        )
+    return True
 
 
 def options_of(columns: Sequence[Column], settings: Settings, method: str) -> Options:
@@ -52,6 +70,8 @@ def row_filter_of(columns: Sequence[Column], settings: Settings) -> RowFilter:
 def _bounds(
     column: Column, lower: tuple[float, float], upper: tuple[float, float], period: float, bins: int | Exact
 ) -> Bounds:
+    if period and column.labels is not None:
+        raise InputError(f'"{column.name}" is text, so it has no period. Give one a column, with 0 for text.')
     if period:
         if column.kind in ("timestamp", "date"):
             raise InputError(

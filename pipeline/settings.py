@@ -53,9 +53,17 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same source and seed give the same result.")]
 
 
-class Reading(Strict):
-    """Which rows and columns of a source are read. Each description is also the command line's help."""
+class Filtering(Strict):
+    """Which rows of a source are read, and how. Each description is also the command line's help."""
 
+    where: Annotated[tuple[str, ...], Several] = Field((), description='A row filter, such as "month == 7".')
+    delimiter: str | None = Field(None, description="The character between a CSV file's fields.")
+    decimal: str | None = Field(None, description="A CSV file's decimal mark.")
+    skip_rows: int | None = Field(None, ge=0, description="The lines above a CSV file's header.")
+    encoding: str | None = Field(None, description="A CSV file's encoding, if it is not UTF-8.")
+
+
+class _Columns(Strict):
     columns: Annotated[tuple[str, ...] | None, Several] = Field(
         None, description="A column to estimate. May be left out if the source has one numeric column."
     )
@@ -71,11 +79,10 @@ class Reading(Strict):
     independent: bool = Field(
         False, description="Take the rows to be independent, whatever their order suggests."
     )
-    where: Annotated[tuple[str, ...], Several] = Field((), description='A row filter, such as "month == 7".')
-    delimiter: str | None = Field(None, description="The character between a CSV file's fields.")
-    decimal: str | None = Field(None, description="A CSV file's decimal mark.")
-    skip_rows: int | None = Field(None, ge=0, description="The lines above a CSV file's header.")
-    encoding: str | None = Field(None, description="A CSV file's encoding, if it is not UTF-8.")
+
+
+class Reading(Filtering, _Columns):
+    """Which rows and columns of a source are read."""
 
     @property
     def weighting(self) -> str | None:
@@ -215,6 +222,33 @@ class Settings(MethodSettings, Reading):
                 method = next(each for each in self.wanted if each not in takers)
                 raise ValueError(f"`{method}` does not take `{name}`, which is for {', '.join(takers)}.")
         return self
+
+
+class _Scores(Strict):
+    keep: Annotated[tuple[str, ...], Several] = Field(
+        (), description="A column of the source to write beside the scores."
+    )
+    lowest: int | None = Field(
+        None, ge=1, le=10**8, description="Write only so many rows, with the least p-values first."
+    )
+    classify: bool = Field(False, description="Add the likeliest group, and its probability.")
+    modes: bool = Field(
+        False, description="Add the mode that the row climbs to, by its place among the estimate's."
+    )
+    seed: Seed = 0
+
+
+class Scoring(Filtering, _Scores):
+    """What `score` reads and writes."""
+
+
+class Sampling(Strict):
+    """What `sample` draws."""
+
+    n: Annotated[int, BeforeValidator(lambda n: float(n) if isinstance(n, str) else n)] = Field(
+        ge=0, le=10**12
+    )
+    seed: Seed = 0
 
 
 AnySettings = Settings | ProfileSettings

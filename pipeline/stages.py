@@ -14,10 +14,10 @@ from scheffe.estimators.counting.rows import by_reason
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.labels import MOST_GROUPS
-from scheffe.estimators.methods.catalogue import METHODS
+from scheffe.estimators.methods.catalogue import COPULA_METHODS, METHODS
 from scheffe.pipeline.counting import count
 from scheffe.pipeline.estimating import Estimation
-from scheffe.pipeline.options import options_of, row_filter_of
+from scheffe.pipeline.options import needs_copula, options_of, row_filter_of
 from scheffe.pipeline.ranking import ranked
 from scheffe.pipeline.settings import MethodSettings, Reading, Settings, checked
 from scheffe.storage.provenance import Provenance, Scan, fingerprint
@@ -41,16 +41,22 @@ def at_once(name: str, work: Callable[[], T]) -> T:
 
 
 def fit(source: object, settings: Settings, step: Step = at_once) -> Record:
-    """List a source, count its rows and estimate."""
-    rows = step("list", lambda: open_rows(source, settings))
+    """List a source, count its rows and estimate on a grid."""
+    return fit_rows(step("list", lambda: open_rows(source, settings)), settings, step)
+
+
+def fit_rows(rows: Source, settings: Settings, step: Step = at_once) -> Record:
     counted = step("tally", lambda: tally(rows, settings))
+    return estimate(counted, settings, provenance_of(rows, counted, settings), rows, step)
+
+
+def provenance_of(rows: Source, counted: Tally, settings: Settings) -> Provenance:
     scan = Scan(
         rows.files,
         settings.where,
         fingerprint="" if rows.files else fingerprint(coarsest(counted), counted.weight_unit),
     )
-    provenance = Provenance(rows.by, (scan,), rows.locations, tables=rows.tables)
-    return estimate(counted, settings, provenance, rows, step)
+    return Provenance(rows.by, (scan,), rows.locations, tables=rows.tables)
 
 
 def coarsest(tally: Tally) -> list[Cells]:
@@ -74,10 +80,12 @@ def request_of(reading: Reading, earlier: tuple[GroupKey, ...] = ()) -> Request:
 
 def open_rows(source: object, settings: Settings) -> Source:
     """List the source's partitions, and check its columns."""
-    opened = open_source(source, request_of(settings))
+    labelled = settings.method in COPULA_METHODS and not settings.methods and settings.shape is None
+    opened = open_source(source, replace(request_of(settings), labelled=labelled))
     # A method's settings are refused now, and not after the pass.
-    for method in settings.wanted:
-        options_of(opened.columns, settings, method)
+    if not needs_copula(opened.columns, settings):
+        for method in settings.wanted:
+            options_of(opened.columns, settings, method)
     return opened
 
 
@@ -90,9 +98,9 @@ def open_more(files: Listing, settings: Settings, earlier: Record) -> Source:
     )
 
 
-def tally(source: Source, settings: Settings) -> Tally:
+def tally(source: Source, settings: Settings, gridded: bool = True) -> Tally:
     """Count a source's rows, and refuse one that has none to use."""
-    counted = count(source, row_filter_of(source.columns, settings), settings)
+    counted = count(source, row_filter_of(source.columns, settings), settings, gridded)
     if not counted.filled:
         raise no_rows(" and ".join(f'"{column.name}"' for column in source.columns), counted, settings)
     return counted

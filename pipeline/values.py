@@ -1,6 +1,6 @@
 """Users' values and bounds, on the columns' numeric scales."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,13 @@ def points(columns: Sequence[Column], x: Any) -> tuple[Floats, tuple[int, ...]]:
     if len(columns) == 1:
         encoded = columns[0].encode(x)
         return encoded.reshape(-1, 1), encoded.shape
-    if hasattr(x, "columns") and {column.name for column in columns} <= set(x.columns):
-        return np.column_stack([column.encode(x[column.name]) for column in columns]), (len(x),)
+    names = x if isinstance(x, Mapping) else getattr(x, "column_names", getattr(x, "columns", ()))
+    if {column.name for column in columns} <= set(names):
+        each = [column.encode(x[column.name]) for column in columns]
+        if len({own.shape for own in each if own.ndim}) > 1:
+            raise InputError("The points' columns differ in length.")
+        each = list(np.broadcast_arrays(*each))
+        return np.column_stack([own.ravel() for own in each]), each[0].shape
     array = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
     if array.shape[-1:] != (len(columns),):
         raise InputError(
@@ -51,11 +56,20 @@ def exact_per_column(
     bounds = [
         each
         for column, value in pairs
-        for each in ([(default, 0.0)] if value is None else column.exact(value).pairs())
+        for each in ([(default, 0.0)] if value is None else _bound(column, value))
     ]
     if np.isnan(bounds).any() or len(bounds) != len(columns):
         raise InputError(f"`{name}` must be one value for each column, and cannot be NaN.")
     return bounds
+
+
+def _bound(column: Column, value: Any) -> list[tuple[float, float]]:
+    if column.labels is not None and str(value) not in ("inf", "-inf"):
+        raise InputError(
+            f'"{column.name}" is text, so it has no bounds. Give those of the other columns by name, or '
+            f"use a filter such as \"{column.name} == 'a'\"."
+        )
+    return (column if column.labels is None else Column(column.name)).exact(value).pairs()
 
 
 def place(columns: Sequence[Column], name: str) -> int:
@@ -85,7 +99,7 @@ def decoded(columns: Sequence[Column], at: Floats) -> np.ndarray:
         return each[0]
     if all(x.dtype.kind in "fi" for x in each) and not any(column.origin for column in columns):
         return np.column_stack(each)
-    return np.array([list(x) for x in each], dtype=object).T
+    return np.array([list(x) for x in each], dtype=object).reshape(len(each), -1).T
 
 
 def scalar(value: Any) -> Any:
@@ -97,3 +111,22 @@ def one_probability(p: Any) -> float:
     if np.ndim(p):
         raise InputError(f"Give one probability here, and not {p}.")
     return float(probabilities(p))
+
+
+def sample_size(n: Any) -> int:
+    if not isinstance(n, int | np.integer) or n < 0:
+        raise InputError(f"The size of a sample is a whole number that is not negative, not {n!r}.")
+    return int(n)
+
+
+def values_of(g: Callable[[np.ndarray], Any], columns: Sequence[Column], at: Floats) -> Floats:
+    """A user's function of some points, which it is given in the columns' own types."""
+    values = decoded(columns, at)
+    # Powers of whole numbers far out in a tail would overflow.
+    exact = values.dtype.kind not in "iu" or any(column.origin for column in columns)
+    found = np.asarray(g(values if exact else values.astype(float)), dtype=float)
+    if found.shape not in ((), (len(at),)):
+        raise InputError(
+            f"`g` must give one number for each of {len(at)} points, and gave shape {found.shape}."
+        )
+    return np.broadcast_to(found, len(at))

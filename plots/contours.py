@@ -13,11 +13,11 @@ from scheffe.estimators.density import Density
 from scheffe.plots.curves import seen
 from scheffe.plots.ruler import LEAST_ATOM, Ruler
 
-_SHARES = np.array([0.99, 0.95, 0.8, 0.5, 0.25])
+SHARES = np.array([0.99, 0.95, 0.8, 0.5, 0.25])
 """The shares of the mass that the contours enclose, from the outermost in."""
 _POINTS = 300
 """The points along each axis at which the density is drawn."""
-_OUTLINED = [1, 3]
+OUTLINED = [1, 3]
 """Which of those contours are drawn when estimates are overlaid: 95% and 50%."""
 _ROUNDING = 1e-9
 """Levels are lowered by this share, so that a flat stretch at a level falls inside its contour."""
@@ -41,16 +41,16 @@ def draw_contours(
                 x,
                 y,
                 height.T,
-                np.unique(_levels(height)[_OUTLINED]),
+                np.unique(levels_of(height)[OUTLINED]),
                 colors=f"C{index}",
                 linewidths=[0.8, 1.8],
             )
         else:
-            levels, first = np.unique(_levels(height), return_index=True)
-            colours = colormaps["Blues"](np.linspace(0.2, 1, len(_SHARES)))[first]
+            levels, first = np.unique(levels_of(height), return_index=True)
+            colours = colormaps["Blues"](np.linspace(0.2, 1, len(SHARES)))[first]
             ax.contourf(x, y, height.T, [*levels, 2 * height.max()], colors=colours)
             keys = [
-                Patch(color=c, label=f"{share:.0%}") for c, share in zip(colours, _SHARES[first], strict=True)
+                Patch(color=c, label=f"{share:.0%}") for c, share in zip(colours, SHARES[first], strict=True)
             ][::-1]
             lines = _draw_atoms(ax, density, rulers)
             if legend:
@@ -68,10 +68,10 @@ def draw_contours(
     rulers[1].label(ax, "y")
 
 
-def _levels(height: Floats) -> Floats:
-    """The heights above which each of `_SHARES` of the mass lies."""
+def levels_of(height: Floats) -> Floats:
+    """The heights above which each of `SHARES` of the mass lies."""
     ordered = np.sort(height, axis=None)[::-1]
-    return np.asarray(ordered[np.searchsorted(np.cumsum(ordered), _SHARES * ordered.sum())] * (1 - _ROUNDING))
+    return np.asarray(ordered[np.searchsorted(np.cumsum(ordered), SHARES * ordered.sum())] * (1 - _ROUNDING))
 
 
 def _draw_atoms(ax: Axes, density: Density, rulers: Sequence[Ruler]) -> list[Artist]:

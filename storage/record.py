@@ -1,10 +1,10 @@
 """Everything that a store holds: a `Record` for numbers or times, and a `ProfileRecord` for a table or
 text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -14,14 +14,22 @@ from scheffe.estimators.counting.rows import by_reason
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.density import Density
 from scheffe.estimators.distribution import Box
+from scheffe.estimators.errors import InputError
 from scheffe.estimators.evidence.intervals import Evidence
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.functionals import variances
 from scheffe.estimators.labels import Label, label_names
 from scheffe.estimators.profiles.categories import CategoryTally
-from scheffe.estimators.profiles.table import TableTally
+from scheffe.estimators.profiles.table import TableTally, Unreadable, presence
 from scheffe.storage.provenance import Provenance
 from scheffe.storage.report import Document, Report
+from scheffe.storage.sources.regions import usable_filters
+
+if TYPE_CHECKING:
+    from scheffe.estimators.multivariate.fit import JointFit
+
+_BY_COLUMN = ("columns", "lower", "upper", "period", "bins", "bandwidth")
+"""The settings that may have a value for each column."""
 
 
 class Condition(NamedTuple):
@@ -134,10 +142,6 @@ class Record:
             self.tally.effective_rows[g] * (1 if self.condition is None else rows / self.tally.rows[g])
         )
 
-    def skipped(self, label: Label) -> dict[str, int]:
-        """One group's rows that were left out, by reason."""
-        return by_reason(self.tally.skipped[self.tally.places[label]].tolist())
-
     @property
     def all_skipped(self) -> dict[str, int]:
         return by_reason(self.tally.skipped.sum(axis=0).tolist())
@@ -199,19 +203,19 @@ class ProfileRecord:
         return (
             self.column(name)
             if isinstance(self.tally.columns[name], Tally)
-            else self.of_columns([name], alone=True)
+            else replace(ProfileRecord.of_columns(self, [name]), alone=True)
         )
 
-    def of_columns(self, names: Sequence[str], alone: bool = False) -> "ProfileRecord":
+    def of_columns(self, names: Sequence[str]) -> "ProfileRecord":
         """The result for some columns, in the order given."""
         fits = {name: self.fits[name] for name in names if name in self.fits}
-        return ProfileRecord(self.tally.of_columns(names), fits, *self._part(names), alone=alone)
+        return ProfileRecord(self.tally.of_columns(names), fits, *self._part(names), alone=self.alone)
 
     def _part(self, names: Sequence[str]) -> tuple[Document, Provenance]:
         settings = {key: value for key, value in self.settings.items() if key != "exclude"}
         return settings | {"columns": list(names)}, replace(self.provenance, sources=())
 
-    def of_groups(self, labels: Sequence[Label]) -> "ProfileRecord":
+    def of_groups(self, labels: Sequence[Label]) -> Self:
         """The result for some groups."""
         return self.derived(
             tally=self.tally.of_groups([self.tally.whole.places[label] for label in labels]),
@@ -223,7 +227,7 @@ class ProfileRecord:
             provenance=self.provenance.of_groups(tuple(labels)),
         )
 
-    def group(self, label: Label) -> "ProfileRecord":
+    def group(self, label: Label) -> Self:
         """One group, as a result without groups."""
         own = self.of_groups([label])
         columns = {
@@ -237,17 +241,105 @@ class ProfileRecord:
             provenance=replace(own.provenance, by=()),
         )
 
-    def derived(self, **changes: object) -> "ProfileRecord":
+    def derived(self, **changes: object) -> Self:
         """A result made from this one. It keeps all that is not changed, but for the findings of the run."""
         return replace(self, **{"report": Report(), "baseline": None} | changes)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class JointRecord(ProfileRecord):
+    """An estimate of many columns, or of columns with text. As a profile, it has each column's own estimate
+    from the rows that are usable in all of them or, under a condition, from draws."""
+
+    joint: "dict[Label, JointFit]" = field(default_factory=dict)
+    """One for each group that has a usable row."""
+
+    @property
+    def method(self) -> str:
+        return str(self.settings.get("method", "auto"))
+
+    @property
+    def rows(self) -> int:
+        return sum(fit.rows for fit in self.joint.values())
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """With the origins of the first group."""
+        return next(iter(self.joint.values())).columns
+
+    @property
+    def conditioned(self) -> bool:
+        return any(fit.law.conditioned for fit in self.joint.values())
+
+    def column(self, name: str) -> Record:
+        own = super().column(name)
+        return replace(own, condition=Condition([Box.everything(1)], [0])) if self.conditioned else own
+
+    def of_columns(self, names: Sequence[str]) -> "JointRecord":
+        own, keep = super().of_columns(names), [list(self.tally.columns).index(name) for name in names]
+        joint = {label: fit.marginal(keep) for label, fit in self.joint.items()}
+        method = {"method": self.method} if "method" in self.settings else {}
+        return JointRecord(own.tally, own.fits, own.settings | method, own.provenance, joint=joint)
+
+    def _part(self, names: Sequence[str]) -> tuple[Document, Provenance]:
+        """Its rows are only those that are usable in the other columns too."""
+        every = list(self.tally.columns)
+        settings = settings_of_columns(self.settings, every, [every.index(name) for name in names])
+        bounds = {
+            name: presence(own).row_filter.bounds[0]
+            for name, own in self.tally.columns.items()
+            if not isinstance(own, Unreadable)
+        }
+        usable = (
+            each
+            for column in self.columns
+            if column.name not in names
+            for each in usable_filters(column, bounds[column.name])
+        )
+        unwanted = {"method", *(() if any(bounds[name].periodic for name in names) else ("period",))}
+        return (
+            {key: value for key, value in settings.items() if key not in unwanted} | {"columns": list(names)},
+            replace(self.provenance, sources=(), conditions=(*self.provenance.conditions, *usable)),
+        )
+
+    def of_groups(self, labels: Sequence[Label]) -> Self:
+        return replace(super().of_groups(labels), joint={label: self.joint[label] for label in labels})
+
+    def group(self, label: Label) -> Self:
+        return replace(super().group(label), joint={None: self.joint[label]})
 
 
 AnyRecord = Record | ProfileRecord
 
 
 def is_profile(record: AnyRecord) -> bool:
-    """Whether it is of a whole table, and not of one column of text."""
-    return isinstance(record, ProfileRecord) and not record.alone
+    """Whether it is of a whole table, and not of one column of text or of joint columns."""
+    return type(record) is ProfileRecord and not record.alone
+
+
+def fits_of(record: Record | JointRecord) -> "Mapping[Label, Fit | JointFit]":
+    """Each group's estimate of all the columns together."""
+    return record.fits if isinstance(record, Record) else record.joint
+
+
+def not_additive(verb: str) -> InputError:
+    return InputError(
+        f"An estimate of more than 3 columns, or of several with text, has no counts that add up, so it "
+        f"cannot be {verb}. "
+        "Fit it again from all the rows, or take the marginal of one column."
+    )
+
+
+def settings_of_columns(settings: Document, names: Sequence[str], keep: Sequence[int]) -> Document:
+    """The settings of a fit of some named columns, for those at some places."""
+    found, kept = dict(settings), [names[j] for j in keep]
+    for setting in found.keys() & _BY_COLUMN:
+        values = found[setting]
+        if isinstance(values[0], Mapping):
+            found[setting] = [{name: value for name, value in values[0].items() if name in kept}]
+        elif len(values) == len(names):
+            found[setting] = [values[j] for j in keep]
+    return found
 
 
 def column_names(record: AnyRecord) -> list[str]:
@@ -267,6 +359,8 @@ def kind_of(record: AnyRecord) -> str:
     """What messages call it."""
     if isinstance(record, Record):
         return "an estimate of numbers or times"
+    if isinstance(record, JointRecord):
+        return "a joint estimate with a copula"
     return "the shares of a column of text" if record.alone else "a profile"
 
 
@@ -277,6 +371,12 @@ def rows_of(record: AnyRecord) -> Tally:
         return record.tally
     first = next(iter(record.tally.columns.values())) if record.alone else None
     return first.present if isinstance(first, CategoryTally) else record.tally.whole
+
+
+def skipped_in(record: AnyRecord, label: Label) -> dict[str, int]:
+    """One group's rows that were left out, by reason."""
+    tally = rows_of(record)
+    return by_reason(tally.skipped[tally.places[label]].tolist())
 
 
 def filled_groups(record: AnyRecord) -> list[Label]:

@@ -10,7 +10,7 @@ from scheffe.storage.backends import backend_at
 from scheffe.storage.backends.backend import ANY
 from scheffe.storage.formats import format_1, format_2, layout, profile, profile_layout
 from scheffe.storage.formats.layout import Node, Variable
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record
 from scheffe.storage.report import Document, Report
 from scheffe.storage.sources.listed import SourceFile
 from scheffe.storage.zarr_files import Group, decode, encode
@@ -41,6 +41,11 @@ def _nodes(record: AnyRecord, place: PurePosixPath = _ROOT) -> Iterator[tuple[Pu
         own = profile.pack_table(record.tally, record.provenance) | profile.pack_table_fits(
             record.fits, record.tally
         )
+        if isinstance(record, JointRecord):
+            # It loads compiled loops, which other stores do without.
+            from scheffe.storage.formats.joint import pack_joint
+
+            own |= pack_joint(record.joint, record.tally)
         yield place, _with_own(root, own)
         yield from ((place / path, node) for path, node in columns)
     else:
@@ -84,6 +89,10 @@ def _whole(group: Group) -> AnyRecord:
     baseline = _whole(group.group("baseline")) if group.has_group("baseline") else None
     if isinstance(record, ProfileRecord):
         fits = profile.unpack_table_fits(cache(group.array), record.tally)
+        if isinstance(record, JointRecord):
+            from scheffe.storage.formats.joint import unpack_joint
+
+            record = replace(record, joint=unpack_joint(cache(group.array), record.tally))
         return replace(
             record, fits=fits, report=Report.of(group.attributes.get("findings", {})), baseline=baseline
         )
@@ -104,7 +113,9 @@ def _counted(group: Group) -> AnyRecord:
     files = [SourceFile(**file) for file in attributes["files"]]
     if kind := attributes.get("kind"):
         table, provenance = profile.unpack_table(cache(group.array), files)
-        return ProfileRecord(table, {}, attributes["settings"], provenance, alone=kind == "categories")
+        return (JointRecord if kind == "joint" else ProfileRecord)(
+            table, {}, attributes["settings"], provenance, alone=kind == "categories"
+        )
     if attributes["format_version"] == 1:
         state = group.group("state").attributes
         tally, provenance, condition = format_1.unpack_tally(cache(group.array), state, attributes, files)

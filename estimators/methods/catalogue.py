@@ -11,6 +11,7 @@ class Method:
     function: str
     """As module:name within this package. It takes a `Task` and returns a `Step`."""
     most_columns: int
+    """On a grid."""
     options: tuple[str, ...] = ()
     """The settings that it takes."""
 
@@ -19,6 +20,7 @@ METHODS = {
     # With no shape, `auto` is the estimate that the others' errors are stated against, and needs no function.
     "auto": Method("decreasing:decreasing", 3, ("shape", "period")),
     "histogram": Method("histogram:histogram", 3, ("bins", "period")),
+    "tree": Method("tree:tree", 3),
     "kernel": Method("kernel:kernel", 3, ("kernel", "bandwidth", "period")),
     "transformed-kernel": Method("transformed:transformed_kernel", 3, ("kernel", "bandwidth")),
     "nearest-neighbour": Method("neighbours:nearest_neighbour", 2, ("neighbours",)),
@@ -30,3 +32,6 @@ METHODS = {
     "lipschitz": Method("lipschitz:lipschitz", 1, ("slope",)),
     "parametric": Method("parametric:parametric", 1, ("family", "metric")),
 }
+COPULA_METHODS = ("auto", "tree")
+"""Those that also take more columns than a grid can have, and text."""
+MOST_COLUMNS = 20

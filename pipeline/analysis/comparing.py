@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import overload
+
+import numpy as np
 
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.evidence.intervals import ALPHA
@@ -10,7 +13,7 @@ from scheffe.estimators.evidence.pairs import Pair, changed_pairs
 from scheffe.estimators.labels import Label
 from scheffe.pipeline import derived
 from scheffe.pipeline.analysis.columns import column_compared
-from scheffe.pipeline.analysis.comparison import Comparison, PairChange, ProfileComparison
+from scheffe.pipeline.analysis.comparison import Comparison, JointComparison, PairChange, ProfileComparison
 from scheffe.pipeline.analysis.differences import Terms
 from scheffe.pipeline.analysis.expected import expected_changes
 from scheffe.pipeline.analysis.findings import Finding, ranked
@@ -21,12 +24,15 @@ from scheffe.pipeline.results.load import AnyResult, Location, any_record_of
 from scheffe.pipeline.results.profile import Profile
 from scheffe.pipeline.settings import checked
 from scheffe.pipeline.values import probabilities
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record, is_profile, kind_of, rows_of
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, is_profile, kind_of, rows_of
 
 _GROUPS = _PAIRS = 0.1
 """The parts of alpha for the new and vanished groups, and for the pairs. The columns share the rest."""
 _BROKEN = 0.1
 """A change in a table of ranks is serious from this L1 distance, which a correlation's move by 0.15 gives."""
+_STATED_ERRORS = 2
+"""A joint distance counts from this many times the two estimates' stated errors."""
+_DRAWS = 2**16
 
 
 @overload
@@ -85,7 +91,13 @@ def narrowed_pair(
     first: AnyRecord, second: AnyRecord, groups: Sequence[str], columns: Sequence[str]
 ) -> tuple[AnyRecord, AnyRecord]:
     """Two results for the groups and columns that a user typed. In profiles, one side may lack a column."""
-    if columns and isinstance(first, ProfileRecord) and isinstance(second, ProfileRecord) and not first.alone:
+    if (
+        columns
+        and isinstance(first, ProfileRecord)
+        and isinstance(second, ProfileRecord)
+        and is_profile(first)
+        and is_profile(second)
+    ):
         for name in columns:
             if name not in (known := first.tally.columns | second.tally.columns):
                 raise InputError(f'Neither profile has a column "{name}". {suggest(name, known)}')
@@ -102,11 +114,12 @@ def _with_only(record: ProfileRecord, names: Sequence[str]) -> ProfileRecord:
 def compare_records(
     first: AnyRecord, second: AnyRecord, levels: Sequence[float] = UPPER_QUANTILES
 ) -> Comparison | ProfileComparison:
-    profiles = [each for each in (first, second) if is_profile(each)]
-    if len(profiles) == 1:
+    profiles = [each for each in (first, second) if isinstance(each, ProfileRecord) and not each.alone]
+    if profiles and kind_of(first) != kind_of(second):
+        example = 'profile["name"]' if any(map(is_profile, profiles)) else 'marginal("name")'
         raise InputError(
-            f"One result is {kind_of(first)} and the other {kind_of(second)}. "
-            'Choose a column of the profile, with --column or as in profile["name"].'
+            f"One result is {kind_of(first)} and the other {kind_of(second)}. Choose a column, with "
+            f"--column or as in {example}."
         )
     rows, notes = (_rows_read(first), _rows_read(second)), []
     first, second, pooled = comparable(first, second)
@@ -119,6 +132,8 @@ def compare_records(
     found: Comparison | ProfileComparison
     if isinstance(first, ProfileRecord) and isinstance(second, ProfileRecord) and profiles:
         found = _profiles(first, second, matching.pairs, Terms(levels, alpha))
+        if isinstance(first, JointRecord) and isinstance(second, JointRecord):
+            found = _with_joint(found, first, second, matching.pairs)
     else:
         found = column_compared(first, second, matching.pairs, Terms(levels, alpha))
     return replace(
@@ -136,6 +151,8 @@ def comparable(first: AnyRecord, second: AnyRecord) -> tuple[AnyRecord, AnyRecor
     those keys."""
     if isinstance(first, Record) and isinstance(second, Record):
         second = derived.matched(first, second)
+    if isinstance(first, JointRecord) and isinstance(second, JointRecord):
+        return first, derived.matched_joint(first, second), []
     if not (pooled := passing_keys(first, second)):
         return first, second, pooled
     # It loads the estimators, which other comparisons do without.
@@ -191,6 +208,57 @@ def _profiles(
         Finding("dependence", each.words, each.l1, each.l1 >= _BROKEN, pair=each.columns) for each in pairs
     ]
     return ProfileComparison(columns, pairs, findings=findings)
+
+
+def _with_joint(
+    found: ProfileComparison, first: JointRecord, second: JointRecord, groups: Mapping[Label, Label]
+) -> JointComparison:
+    """With each group's joint distance, which can show a change that no column and no pair does."""
+    # They load compiled loops, which other comparisons do without.
+    from scheffe.pipeline.execution.mapping import run_all
+    from scheffe.pipeline.multivariate.distances import between_fits
+
+    fits = {
+        label: (first.joint[label], second.joint[own])
+        for label, own in groups.items()
+        if label in first.joint and own in second.joint
+    }
+    if any(each.kind == "type" for each in found.findings):
+        return JointComparison(found.columns, found.pairs, Comparison(), findings=found.findings)
+    each, findings = {}, list(found.findings)
+    distances = run_all(
+        [partial(between_fits, *own, max(_DRAWS // len(fits), 2**12)) for own in fits.values()], "compare"
+    )
+    for (label, (a, b)), (l1, _) in zip(fits.items(), distances, strict=True):
+        proven = max(
+            (
+                own.groups.get(label, own if label is None else Comparison()).lower_bound
+                for own in found.columns.values()
+            ),
+            default=0.0,
+        )
+        beyond, own = l1 - _STATED_ERRORS * (a.error + b.error + l1.standard_error), []
+        if beyond > proven:
+            words = f"The joint distribution moved by an L1 distance of {l1:.2g}."
+            own = [
+                Finding("distribution", words, beyond, False, first.names[label] if first.grouped else None)
+            ]
+        findings += own
+        each[label] = Comparison(
+            max(l1, proven),
+            float(np.hypot(a.error, b.error)),
+            max(proven, beyond),
+            findings=own
+            or [
+                one
+                for one in found.findings
+                if proven and one.group == (first.names[label] if first.grouped else None)
+            ],
+        )
+    surest = max(each.values(), key=lambda own: (own.lower_bound, own.l1), default=Comparison())
+    return JointComparison(
+        found.columns, found.pairs, replace(surest, groups=each if first.grouped else {}), findings=findings
+    )
 
 
 def _change_in_ties(column: Comparison) -> float:

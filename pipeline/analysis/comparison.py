@@ -210,3 +210,37 @@ class ProfileComparison(Outcome):
         return next((own for own in ranked if any(part.fits for _, part in own.parts())), Comparison()).plot(
             ax, names
         )
+
+
+@dataclass(frozen=True)
+class JointComparison(ProfileComparison):
+    """Of two estimates of many columns. Beside each column and pair, it has the distance of the joint
+    densities."""
+
+    joint: Comparison
+
+    @property
+    def l1(self) -> float:
+        """By simulation. With groups, it and the next two are those of the group that differs most surely."""
+        return self.joint.l1
+
+    @property
+    def noise(self) -> float:
+        """What the two estimates' own errors would show."""
+        return self.joint.noise
+
+    @property
+    def lower_bound(self) -> float:
+        """The most that any column's counts prove or, if that is more, `l1` less twice both stated errors."""
+        return self.joint.lower_bound
+
+    @property
+    def groups(self) -> dict[Label, Comparison]:
+        return self.joint.groups
+
+    def summary(self) -> Document:
+        """What `scheffe compare --json` prints."""
+        own = self.joint.summary()
+        return super().summary() | {
+            key: own[key] for key in ("l1", "noise", "lower_bound", "groups") if key in own
+        }

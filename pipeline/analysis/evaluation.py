@@ -19,9 +19,9 @@ from scheffe.pipeline.analysis.held_out import count_like, enclosing
 from scheffe.pipeline.analysis.rivals import densities
 from scheffe.pipeline.execution import cluster
 from scheffe.pipeline.results.estimate import Estimate, Groups
-from scheffe.pipeline.results.load import Location, record_of
+from scheffe.pipeline.results.load import Location, any_record_of
 from scheffe.pipeline.settings import Reading, checked
-from scheffe.storage.record import Record
+from scheffe.storage.record import AnyRecord, JointRecord, Record
 from scheffe.storage.report import Document
 
 
@@ -77,18 +77,27 @@ def evaluate(
     >>> round(scheffe.evaluate(waits, against="expon(scale=2)").l1, 1)
     0.5
     """
-    record = record_of(estimate, "evaluate")
+    record = any_record_of(estimate, "evaluate")
     with cluster.connected(scheduler):
         return evaluate_record(record, data, against, settings)
 
 
-def evaluate_record(record: Record, data: object, against: Any, settings: Mapping[str, Any]) -> Evaluation:
+def evaluate_record(record: AnyRecord, data: object, against: Any, settings: Mapping[str, Any]) -> Evaluation:
+    record = record if isinstance(record, JointRecord) else derived.numeric(record, "evaluate")
     if (data is None) == (against is None):
         raise InputError("Give either held-out rows (`data`) or a law (`against`), and not both.")
-    each = _by_law(record, against) if data is None else _by_rows(record, data, settings)
+    law = parse_law(against) if isinstance(against, str) else against
+    if isinstance(record, JointRecord):
+        each, rows = (
+            _of_joint(record, data, law, settings),
+            {label: fit.rows for label, fit in record.joint.items()},
+        )
+    else:
+        each = _by_law(record, law) if data is None else _by_rows(record, data, settings)
+        rows = {label: fit.rows for label, fit in record.fits.items()}
     if not record.grouped:
         return each[None]
-    sizes = {label: own.rows or record.fits[label].rows for label, own in each.items()}
+    sizes = {label: own.rows or rows[label] for label, own in each.items()}
     means: dict[str, Any] = {}
     for name in ("l1_error", "log_score", "outside", "l1", "hellinger"):
         if known := {
@@ -103,15 +112,17 @@ def evaluate_record(record: Record, data: object, against: Any, settings: Mappin
     return Evaluation(**means, groups=each)
 
 
-def evaluated(record: Record, data: object, against: Any) -> Record:
+def evaluated(record: AnyRecord, data: object, against: Any) -> AnyRecord:
     """The result, with each of its methods' evaluation in its report."""
-    each = record.methods or {record.method: record}
+    each: Mapping[str, AnyRecord] = (isinstance(record, Record) and record.methods) or {
+        record.settings.get("method", "auto"): record
+    }
     found = {name: evaluate_record(own, data, against, {}).summary() for name, own in each.items()}
     return replace(record, report=replace(record.report, evaluation=found))
 
 
 def _by_law(record: Record, law: Any) -> dict[Label, Evaluation]:
-    law, found = parse_law(law) if isinstance(law, str) else law, {}
+    found = {}
     for label, fit in record.fits.items():
         own, known = densities([Estimate(derived.group(record, label)), law])[1]
         found[label] = Evaluation(
@@ -120,7 +131,27 @@ def _by_law(record: Record, law: Any) -> dict[Label, Evaluation]:
     return found
 
 
-def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[Label, Evaluation]:
+def _of_joint(
+    record: JointRecord, data: object, law: Any, settings: Mapping[str, Any]
+) -> dict[Label, Evaluation]:
+    # They load compiled loops, which other estimates do without.
+    from scheffe.pipeline.analysis.witnessing import by_rows
+    from scheffe.pipeline.multivariate.distances import from_law
+
+    if data is None:
+        distances = {label: from_law(fit, law) for label, fit in record.joint.items()}
+        return {
+            label: Evaluation(record.joint[label].error, l1=own.l1, hellinger=own.hellinger)
+            for label, own in distances.items()
+        }
+    judged = by_rows(record, data, *_reading(record, data, settings))
+    return {label: Evaluation(record.joint[label].error, *own) for label, own in judged.items()}
+
+
+def _reading(
+    record: Record | JointRecord, data: object, settings: Mapping[str, Any]
+) -> tuple[Reading, list[str]]:
+    """How held-out rows are read, and the names of the settings that are the estimate's own."""
     replaced = {
         "columns",
         *settings,
@@ -135,7 +166,7 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
     if hasattr(data, "dtype"):
         # A bare array has no other column to weigh its rows by.
         inherited = {name: inherited[name] for name in inherited.keys() - {"weight", "frequency", "cluster"}}
-    elif record.tally.lifetimes is not None:
+    elif isinstance(record, Record) and record.tally.lifetimes is not None:
         raise InputError(
             "Rows that are censored or truncated cannot be scored one by one. Fit them in the same way, and "
             "`compare` the two."
@@ -145,10 +176,15 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
         raise InputError(
             f"The estimate has {len(record.provenance.by) or 'no'} `by` keys, and the rows need as many."
         )
+    return reading, list(inherited)
+
+
+def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[Label, Evaluation]:
+    reading, inherited = _reading(record, data, settings)
     grids = {label: enclosing([fit.density], len(record.fits)) for label, fit in record.fits.items()}
-    counted = count_like(data, reading, record, grids, list(inherited))
-    counted, found = {label: own for label, own in counted.items() if own[0][0].any()}, {}
-    for label, (sums, effect) in counted.items():
+    counted = count_like(data, reading, record, grids, inherited)
+    counted, found = {label: own for label, own in counted.items() if own.summary[0].any()}, {}
+    for label, (sums, _, effect) in counted.items():
         fit, axes, rows, weights = (
             record.fits[label],
             grids[label],

@@ -1,9 +1,9 @@
 """Other rows, counted on the cells of an estimate, and read as its own rows were."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting.counter import Counting
 from scheffe.estimators.counting.layout import catchments
 from scheffe.estimators.counting.passes import OverRows, Reader
-from scheffe.estimators.counting.reduction import Accumulator, EachGroup, Reduction, Together
+from scheffe.estimators.counting.reduction import Accumulator, EachGroup, Reduction, Sums, Together
 from scheffe.estimators.counting.rows import Bounds, RowFilter, Rows
 from scheffe.estimators.counting.spellings import SINGLE_PRECISION
 from scheffe.estimators.density import Density
@@ -62,21 +62,57 @@ def enclosing(each: Sequence[Density], groups: int = 1) -> tuple[Axis, ...]:
     return tuple(found)
 
 
+class Reduced(NamedTuple):
+    """What a pass made of one group's rows."""
+
+    summary: Any
+    rows: float
+    effect: float
+    """Their design effect."""
+
+
 def count_like(
     data: object,
     reading: Reading,
     model: Record,
     grids: Mapping[Label, Sequence[Axis]],
     inherited: Sequence[str],
-) -> dict[Label, tuple[Floats, float]]:
-    """Each group's sums on its grid, of the rows that the model would have counted, and their design effect.
+) -> dict[Label, Reduced]:
+    """Each group's sums on its grid."""
+    read = [*model.kept, *_wrapped_conditions(model)]
+    boxes = (
+        None if model.condition is None else [Box(*np.array(box)[:, read]) for box in model.condition.boxes]
+    )
+    columns = [model.tally.columns[j] for j in read]
+    each = {
+        label: _Within(
+            boxes,
+            len(axes),
+            Counting(tuple(map(_starts, axes, columns)), reading.weight is not None, len(grids) > 1),
+        )
+        for label, axes in grids.items()
+    }
+    found = reduce_like(data, reading, model, each, inherited)
+    if not any(own.summary[0].any() for own in found.values()):
+        raise _no_rows()
+    return found
+
+
+def reduce_like(
+    data: object,
+    reading: Reading,
+    model: Record,
+    reductions: Mapping[Label, Reduction[Rows, Any]],
+    inherited: Sequence[str],
+) -> dict[Label, Reduced]:
+    """Each group's reduction of the rows that the model would have counted.
 
     `inherited` names the settings that the reading took from the model.
     """
     read = [*model.kept, *_wrapped_conditions(model)]
     source, selections = _open_like(data, reading, model, inherited)
     bounds = tuple(model.tally.row_filter.bounds[j] for j in read)
-    labels, places = tuple(grids), [model.tally.places[label] for label in grids]
+    labels, places = tuple(reductions), [model.tally.places[label] for label in reductions]
     numbers = {label_text(label) if model.grouped else (): g for g, label in enumerate(labels)}
     reader = Reader(
         RowFilter(bounds, reading.weighting, reading.frequency is not None),
@@ -91,26 +127,23 @@ def count_like(
             [[_chosen(each, source.by) for each in own] for own in selections],
         ),
     )
-    boxes = (
-        None if model.condition is None else [Box(*np.array(box)[:, read]) for box in model.condition.boxes]
-    )
-    columns = [model.tally.columns[j] for j in read]
     ordering, others = Ordering(len(read), bool(source.by)), list[Reduction[Chunk, Any]]()
     if reading.cluster is not None:
         others.append(OverRows(reader, ClusterCounting.of(model.tally.of_groups(places).of_columns(read))))
     elif reading.ordered:
         others.append(ordering)
-    sums, found = _count(source, reader, columns, list(grids.values()), boxes, others)
+    summaries, rows, found = _reduced(
+        source, reader, [model.tally.columns[j] for j in read], list(reductions.values()), others
+    )
     effects = np.ones((len(labels), 1))
     if reading.cluster is not None:
         effects = cluster_dependence(found[0], reader.row_filter.frequency).effects[..., 0]
     elif reading.ordered and reader.number is not None:
-        order, rows = (
-            ordering.measured(found[0], reader.number, len(labels)),
-            np.array([own[0].sum() for own in sums]),
-        )
+        order = ordering.measured(found[0], reader.number, len(labels))
         effects = np.column_stack([order.effects(j, own, rows)[:, 0] for j, own in enumerate(bounds)])
-    return dict(zip(labels, zip(sums, effects.max(axis=1).tolist(), strict=True), strict=True))
+    return dict(
+        zip(labels, map(Reduced, summaries, rows.tolist(), effects.max(axis=1).tolist()), strict=True)
+    )
 
 
 def _wrapped_conditions(model: Record) -> list[int]:
@@ -136,9 +169,11 @@ def count_all(data: object, reading: Reading, model: Record | None, axes: Sequen
     )
     origins = np.array([[float(column.origin) for column in columns]])
     _check_columns(len(source.columns), len(axes))
-    return _count(source, Reader(row_filter, (None,), 1.0, source.columns, origins), columns, [axes], None)[
-        0
-    ][0]
+    counting = Counting(tuple(map(_starts, axes, columns)), row_filter.weighted)
+    sums: Floats = _reduced(
+        source, Reader(row_filter, (None,), 1.0, source.columns, origins), columns, [counting]
+    )[0][0]
+    return sums
 
 
 def _request_for(data: object, reading: Reading, model: Record | None) -> Request:
@@ -150,7 +185,11 @@ def _request_for(data: object, reading: Reading, model: Record | None) -> Reques
     if names and (
         sorted(request.columns) == sorted(names) if request.columns else not hasattr(data, "dtype")
     ):
-        return replace(request, columns=names)
+        return replace(
+            request,
+            columns=names,
+            expected=tuple(each for each in model.columns if each.labels) if model else (),
+        )
     return request
 
 
@@ -220,30 +259,43 @@ def _check_columns(found: int, wanted: int) -> None:
         raise InputError(f"The held-out rows have {found} column(s), and the candidates {wanted}.")
 
 
-def _count(
+def _reduced(
     source: Source,
     reader: Reader,
     columns: Sequence[Column],
-    grids: Sequence[Sequence[Axis]],
-    boxes: Sequence[Box] | None,
+    reductions: Sequence[Reduction[Rows, Any]],
     others: Sequence[Reduction[Chunk, Any]] = (),
-) -> tuple[list[Floats], list[Any]]:
-    """Each group's sums, and the summaries of other reductions that share the pass."""
+) -> tuple[list[Any], Floats, list[Any]]:
+    """Each group's summary and its rows, and the summaries of other reductions that share the pass."""
     _check_columns(len(source.columns), len(columns))
     origin_shifts(columns, source.columns)
     each = {
-        g: _Within(
-            boxes,
-            len(axes),
-            Counting(tuple(map(_starts, axes, columns)), reader.row_filter.weighted, len(grids) > 1),
-        )
-        for g, axes in enumerate(grids)
+        g: Together[Rows]([own, _RowCount(reader.row_filter.frequency)]) for g, own in enumerate(reductions)
     }
     counted, *found = reduce(Together[Chunk]([OverRows(reader, EachGroup(each)), *others]), source, "count")
-    sums = list(counted.values())
-    if not any(own[0].any() for own in sums):
-        raise InputError("The held-out data has no usable rows.")
-    return sums, found
+    summaries, rows = zip(*counted.values(), strict=True)
+    if not any(rows):
+        raise _no_rows()
+    return list(summaries), np.array(rows), found
+
+
+def _no_rows() -> InputError:
+    return InputError("The held-out data has no usable rows.")
+
+
+@dataclass(frozen=True)
+class _RowCount(Sums):
+    frequency: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    def adder(self) -> Callable[[Rows, Floats], None]:
+        def add(rows: Rows, total: Floats) -> None:
+            total += rows.weights.sum() if self.frequency and rows.weights is not None else len(rows)
+
+        return add
 
 
 def _starts(axis: Axis, column: Column) -> Floats:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.estimators.evidence.intervals import ALPHA
 from scheffe.pipeline import derived
-from scheffe.pipeline.analysis.comparison import Comparison, ProfileComparison, QuantileRatio
+from scheffe.pipeline.analysis.comparison import Comparison, JointComparison, ProfileComparison, QuantileRatio
 from scheffe.pipeline.analysis.findings import KINDS, Finding
 from scheffe.pipeline.settings import Positive, Several, Strict
 from scheffe.pipeline.values import number
@@ -75,6 +75,12 @@ def judged(
                 ratios = [words for each in part.quantiles if (words := _past_ratio(each, limits.fail_ratio))]
                 alarms += [place + words for words in (*_past_distance(part, limits.fail_above), *ratios)]
                 watched |= {(name, group)} if ratios else set()
+    if isinstance(comparison, JointComparison) and not alarms and not limits.allows("distribution", ()):
+        for group, part in comparison.joint.parts():
+            alarms += [
+                words if group is None else f"{group}: {words}"
+                for words in _past_distance(part, limits.fail_above)
+            ]
     alarms += _past_rows(comparison.rows, limits.fail_rows)
     if absolute or any(each is not None for each in (limits.fail_above, limits.fail_ratio, limits.fail_rows)):
         alarms += [

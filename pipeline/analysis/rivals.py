@@ -16,8 +16,11 @@ from scheffe.estimators.tabulate import as_recorded, tabulate
 from scheffe.pipeline import derived
 from scheffe.pipeline.results import load
 from scheffe.pipeline.results.estimate import Estimate, Groups
+from scheffe.pipeline.results.result import Result
 from scheffe.pipeline.settings import Reading, checked
-from scheffe.storage.record import Record
+from scheffe.storage.record import JointRecord, Record
+
+_SIMULATED = ("l1", "total-variation", "hellinger")
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,44 @@ class Selection:
 def distance(a: Any, b: Any, metric: str = "l1") -> float:
     """The distance between two estimates, or between an estimate and a frozen `scipy.stats` law.
 
-    `metric` is "l1", "total-variation", "l2" or another "lp", "linf", "hellinger" or "kullback-leibler".
+    `metric` is "l1", "total-variation", "l2" or another "lp", "linf", "hellinger" or "kullback-leibler". With
+    more than 3 columns or with text, it is one of the first two or "hellinger", found by simulation.
 
     >>> import scheffe
     >>> from scipy.stats import norm
     >>> round(scheffe.distance(norm(0, 1), norm(0.05, 1)), 4)
     0.0399
     """
+    a, b = (load.open(each) if isinstance(each, str | os.PathLike) else each for each in (a, b))
+    if any(isinstance(each, Estimate) and _has_copula(each) for each in (a, b)):
+        return _by_simulation(*((a, b) if _has_copula(a) else (b, a)), metric=metric)
     first, second = densities([a, b])[1]
     return between(first, second, metric)
+
+
+def _has_copula(value: Any) -> bool:
+    return isinstance(getattr(value, "record", None), JointRecord)
+
+
+def _by_simulation(estimate: Any, other: Any, metric: str) -> float:
+    # They load compiled loops, which other distances do without.
+    from scheffe.pipeline.multivariate.distances import between_fits, from_law
+
+    if metric not in _SIMULATED:
+        raise InputError(
+            f"With more than 3 columns or with text, `metric` is one of {', '.join(_SIMULATED)}."
+        )
+    if isinstance(other, Result) and (other.record.grouped or not isinstance(other.record, JointRecord)):
+        raise InputError(
+            "An estimate with a copula can be set beside another with no groups, or beside a law."
+        )
+    own = estimate.record.joint[None]
+    found = (
+        between_fits(own, derived.matched_joint(estimate.record, other.record).joint[None])
+        if _has_copula(other)
+        else from_law(own, other)
+    )
+    return found.hellinger if metric == "hellinger" else found.l1 if metric == "l1" else found.l1 / 2
 
 
 def select(
@@ -93,6 +125,10 @@ def densities(values: Sequence[Any]) -> tuple[Record | None, list[Density]]:
     values = [load.open(value) if isinstance(value, str | os.PathLike) else value for value in values]
     if any(isinstance(value, Groups) for value in values):
         raise InputError('That result has groups. Take one of them, as in result["name"].')
+    if any(map(_has_copula, values)):
+        raise InputError(
+            "That needs estimates on a grid, which have at most 3 columns and no text. Use `evaluate`."
+        )
     results = {index: value.record for index, value in enumerate(values) if isinstance(value, Estimate)}
     model = next(iter(results.values()), None)
     found: dict[int, Density] = {}

@@ -23,7 +23,7 @@ from scheffe.plots.curves import Series
 from scheffe.plots.difference import shade
 from scheffe.plots.figure import arrange
 from scheffe.storage.outputs import check_output, write_file
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record, kind_of, scale_of
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, kind_of, scale_of
 
 SUFFIXES = (".png", ".svg", ".pdf")
 _MOST_COLUMNS = 24
@@ -38,6 +38,11 @@ def draw(named: Sequence[tuple[str, AnyRecord]], target: Figure | Axes | None, *
     """Draw some results of one kind together. With no target, on a new pyplot figure."""
     if len(kinds := dict.fromkeys(kind_of(record) for _, record in named)) > 1:
         raise InputError(f"One figure cannot hold both {' and '.join(list(kinds)[:2])}.")
+    if joint := [(name, record) for name, record in named if isinstance(record, JointRecord)]:
+        # It loads compiled loops, which other figures do without.
+        from scheffe.pipeline.display.matrix import draw_joint
+
+        return draw_joint(joint, canvas(target), **options)
     fits = [(name, record) for name, record in named if isinstance(record, Record)]
     tables = [(name, record) for name, record in named if isinstance(record, ProfileRecord)]
     if fits:

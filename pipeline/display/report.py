@@ -7,13 +7,23 @@ import numpy as np
 from scheffe.estimators.axis import Axis, distinct_edges
 from scheffe.estimators.column import Column
 from scheffe.estimators.density import Density
+from scheffe.estimators.fit import Ranking
 from scheffe.estimators.labels import Label
 from scheffe.estimators.masses import regrid
 from scheffe.pipeline.display.profiles import profile_tables, text_tables
 from scheffe.pipeline.display.summary import QUANTILES
 from scheffe.pipeline.display.tables import Table
 from scheffe.pipeline.display.verdicts import findings, left_out
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record, column_names, is_profile
+from scheffe.storage.record import (
+    AnyRecord,
+    JointRecord,
+    ProfileRecord,
+    Record,
+    column_names,
+    fits_of,
+    is_profile,
+    skipped_in,
+)
 
 _MOST_ATOMS = 8
 
@@ -37,13 +47,15 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
         for name, value in record.settings.items()
         if name not in ("columns", "method")
     ]
-    if isinstance(record, ProfileRecord):
+    if isinstance(record, ProfileRecord) and not isinstance(record, JointRecord):
         yield Table("", (), facts)
         yield from text_tables(record) if record.alone else profile_tables(record)
         yield from findings(record)
         return
     facts.append(("method", record.method))
-    if len(record.fits) == 1:
+    if isinstance(record, JointRecord):
+        yield from _joint(facts, record)
+    elif len(record.fits) == 1:
         (label,) = record.fits
         facts += [("group", record.names[label])] if record.grouped else []
         yield from _single(facts, record, label, sketch)
@@ -51,9 +63,9 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
         yield Table("", (), facts)
         yield _by_group(record)
     if empty := [
-        (name, left_out(record.skipped(label))[2:])
+        (name, left_out(skipped_in(record, label))[2:])
         for label, name in record.names.items()
-        if label not in record.fits
+        if label not in fits_of(record)
     ]:
         yield Table("Groups with no usable rows", (), empty)
     yield from findings(record)
@@ -61,8 +73,7 @@ def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
 
 def _single(facts: list[tuple[str, str]], record: Record, label: Label, sketch: bool) -> Iterator[Table]:
     columns, fit, means = record.columns_of(label), record.fits[label], record.mean(label)
-    facts.append(("chosen", fit.chosen))
-    facts.append(("L1 error", f"about {fit.error:.2g}, on a scale from 0 (exact) to 2"))
+    facts += _verdict(fit.chosen, fit.error)
     if (shape := fit.shape) is not None:
         column = columns[shape["column"]]
         words = f"the cdf of {column.name} is {shape['distance']:.2g} from a decreasing density's; "
@@ -91,8 +102,43 @@ def _single(facts: list[tuple[str, str]], record: Record, label: Label, sketch: 
         for column, axis, own, (low, high) in zip(columns, fit.density.axes, values, ranges, strict=True)
     ]
     yield Table("", ["quantile", *(column.name for column in columns)], list(zip(names, *texts, strict=True)))
-    if len(fit.ranking) > 1:
-        yield Table("", ["score", "best candidates"], [(f"{score:.2g}", name) for name, score in fit.ranking])
+    yield from _candidates(fit.ranking)
+
+
+def _verdict(chosen: str, error: float) -> list[tuple[str, str]]:
+    return [("chosen", chosen), ("L1 error", f"about {error:.2g}, on a scale from 0 (exact) to 2")]
+
+
+def _candidates(ranking: Ranking) -> Iterator[Table]:
+    if len(ranking) > 1:
+        yield Table("", ["score", "best candidates"], [(f"{score:.2g}", name) for name, score in ranking])
+
+
+def _joint(facts: list[tuple[str, str]], record: JointRecord) -> Iterator[Table]:
+    if len(record.joint) > 1:
+        rows = [
+            [
+                record.names[label],
+                f"{fit.rows:,}",
+                f"{fit.error:.2g}",
+                " ".join([fit.chosen, *(f"Note: {note}" for note in fit.notes)]),
+            ]
+            for label, fit in record.joint.items()
+        ]
+        yield Table("", (), facts)
+        yield Table(
+            "", [",".join(key.name for key in record.provenance.by), "rows", "L1 error", "chosen"], rows
+        )
+        return
+    ((label, fit),) = record.joint.items()
+    group = [("group", record.names[label])] * record.grouped
+    yield Table(
+        "", (), [*facts, *group, *_verdict(fit.chosen, fit.error), *(("note", note) for note in fit.notes)]
+    )
+    (_, header, lines), *_ = profile_tables(record.group(label))
+    # All its columns have the same rows.
+    yield Table("", [*header[:2], *header[4:]], [[*line[:2], *line[4:]] for line in lines])
+    yield from _candidates(fit.ranking)
 
 
 def _by_group(record: Record) -> Table:

@@ -12,7 +12,7 @@ from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.estimators.profiles.table import TableTally, Unreadable, is_constant, is_empty, presence, type_of
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, fits_of, skipped_in
 from scheffe.storage.report import Document
 from scheffe.storage.sources.keys import key_names
 
@@ -25,7 +25,7 @@ def describe(record: AnyRecord) -> Document:
     origin = {"settings": record.settings, "files": files, **record.report.findings()}
     if tables := record.provenance.tables:
         origin["tables"] = [table.document() for table in tables]
-    if isinstance(record, Record):
+    if isinstance(record, Record | JointRecord):
         return _describe_numbers(record, origin)
     if record.alone:
         return _describe_text(record, *record.tally.columns) | origin
@@ -102,11 +102,14 @@ def _describe_text(record: ProfileRecord, name: str) -> Document:
     return common | _keys(record) | counts | {"distinct": tally.all_distinct, "groups": each}
 
 
-def _describe_numbers(record: Record, origin: Document) -> Document:
+def _describe_numbers(record: Record | JointRecord, origin: Document) -> Document:
     common = {"columns": [column.name for column in record.columns], "method": record.method}
-    if record.methods:
-        origin["methods"] = {name: describe(own) | {"files": []} for name, own in record.methods.items()}
-    each = {label: common | _describe_fit(record, label, fit) for label, fit in record.fits.items()}
+    if isinstance(record, JointRecord):
+        each = {label: common | _describe_joint(record.group(label)) for label in record.joint}
+    else:
+        each = {label: common | _describe_fit(record, label, fit) for label, fit in record.fits.items()}
+        if record.methods:
+            origin["methods"] = {name: describe(own) | {"files": []} for name, own in record.methods.items()}
     if not record.grouped:
         return each[None] | origin
     return {
@@ -118,15 +121,31 @@ def _describe_numbers(record: Record, origin: Document) -> Document:
         "l1_error": mean_error(record),
         "groups": {record.names[label]: own for label, own in each.items()},
         "empty_groups": {
-            name: record.skipped(label) for label, name in record.names.items() if label not in each
+            name: skipped_in(record, label) for label, name in record.names.items() if label not in each
         },
         **origin,
     }
 
 
-def mean_error(record: Record) -> float:
+def _describe_joint(record: JointRecord) -> Document:
+    fit, wanted = record.joint[None], ("l1_error", "mean", "quantiles", "atoms", "rounded", "shares")
+    columns = {name: _describe_column(record, name) for name in record.tally.columns}
+    return {
+        "rows": fit.rows,
+        "effective_rows": fit.effective_rows,
+        "skipped": record.all_skipped,
+        "chosen": fit.chosen,
+        "l1_error": fit.error,
+        "parameters": {},
+        "ranking": [{"candidate": name, "score": score} for name, score in fit.ranking],
+        "notes": list(fit.notes),
+        "marginals": {name: {key: own[key] for key in wanted if key in own} for name, own in columns.items()},
+    }
+
+
+def mean_error(record: Record | JointRecord) -> float:
     """The groups' stated errors, averaged by their rows."""
-    fits = record.fits.values()
+    fits = fits_of(record).values()
     return float(np.average([fit.error for fit in fits], weights=[max(fit.rows, 1) for fit in fits]))
 
 
@@ -135,7 +154,7 @@ def _describe_fit(record: Record, label: Label, fit: Fit) -> Document:
     found = {
         "rows": fit.rows,
         "effective_rows": record.effective_rows(label),
-        "skipped": record.skipped(label),
+        "skipped": skipped_in(record, label),
         "chosen": fit.chosen,
         "l1_error": fit.error,
         "parameters": fit.parameters,

@@ -12,7 +12,7 @@ from scheffe.estimators.words import counted
 from scheffe.pipeline.display.summary import left_out_columns, mean_error, text_notes
 from scheffe.pipeline.display.tables import Table
 from scheffe.pipeline.display.text import alarms_text, printable
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record, filled_groups
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, filled_groups, fits_of
 from scheffe.storage.report import Document, Report, Updated
 
 _MOST_NOTES = 8
@@ -34,7 +34,7 @@ def written(record: AnyRecord, output: str) -> list[str]:
     """A few lines on a result that was just stored."""
     groups = f" in {counted(len(filled_groups(record)), 'group')}" if record.grouped else ""
     verb = "Kept" if record.report.update == Updated() else "Wrote"
-    gist, notes = _gist_of_table(record) if isinstance(record, ProfileRecord) else _gist_of_fit(record)
+    gist, notes = _gist_of_fit(record) if isinstance(record, Record | JointRecord) else _gist_of_table(record)
     lines = [f"{verb} {output}: {record.rows:,} rows used{groups}{left_out(record.all_skipped)}; {gist}"]
     lines += [f"{name.capitalize()}: {words}." for name, words in _run_facts(record.report)]
     lines += notes[:_MOST_NOTES]
@@ -58,11 +58,11 @@ def _gist_of_table(record: ProfileRecord) -> tuple[str, list[str]]:
     return f"text with {counted(tally.all_distinct, 'distinct value')}", list(own)
 
 
-def _gist_of_fit(record: Record) -> tuple[str, list[str]]:
-    lines = []
-    if empty := len(record.tally.labels) - len(record.fits):
+def _gist_of_fit(record: Record | JointRecord) -> tuple[str, list[str]]:
+    lines, fits = [], fits_of(record)
+    if empty := len(record.tally.labels) - len(fits):
         lines.append(f"Note: {empty:,} more group(s) had no usable rows. `scheffe show` lists them.")
-    noted = Counter(note for fit in record.fits.values() for note in fit.notes)
+    noted = Counter(note for fit in fits.values() for note in fit.notes)
     for note, count in noted.most_common():
         lines.append(f"Note on {count:,} of the groups: {note}" if record.grouped else f"Note: {note}")
     return f"L1 error about {mean_error(record):.2g}", lines
@@ -90,12 +90,12 @@ def findings(record: AnyRecord) -> Iterator[Table]:
         yield Table("The last run", (), facts)
     if report.drift and report.drift.baseline:
         yield from comparison_tables(report.drift.comparison)
-    if isinstance(record, ProfileRecord):
+    if not isinstance(record, Record | JointRecord):
         return
     scores, judged = report.scores, report.evaluation
     rows = []
     for name in scores or judged:
-        stated = mean_error(record.methods.get(name, record))
+        stated = mean_error(record.methods.get(name, record) if isinstance(record, Record) else record)
         own = {"held-out score": scores[name]} if scores else {}
         own |= {
             words: judged.get(name, {})[key]
@@ -165,11 +165,14 @@ def comparison_tables(found: Document) -> Iterator[Table]:
     if whole:
         columns, pairs = counted(len(found["columns"]), "column"), counted(len(found["pairs"]), "pair")
         facts.append(("changed", f"{len(found['changed']):,} of {columns}, and {pairs}"))
-    elif not groups and found["noise"]:
+    if not groups and found.get("noise"):
         facts += [
             ("L1 distance", f"{found['l1']:.3g}"),
             ("noise alone", f"about {found['noise']:.2g}"),
-            ("true distance", f"at least {found['lower_bound']:.3g}, with 95% confidence"),
+            (
+                "true distance",
+                f"at least {found['lower_bound']:.3g}{'' if whole else ', with 95% confidence'}",
+            ),
         ]
     facts += [
         (key.replace("_", " "), ", ".join(found[key]))
@@ -183,8 +186,6 @@ def comparison_tables(found: Document) -> Iterator[Table]:
     yield Table("", (), [*facts, *(("note", note) for note in notes)])
     if changes := found.get("findings"):
         yield _changes(changes, whole)
-    if whole:
-        return
     if groups:
         rows = [
             [
@@ -197,6 +198,8 @@ def comparison_tables(found: Document) -> Iterator[Table]:
             for name, own in groups.items()
         ]
         yield Table("", ["group", "L1", "noise", "at least", "differs"], rows)
+    if whole:
+        return
     each = [([name], own) for name, own in groups.items()] or [([], found)]
     if moved := [[*name, move["words"]] for name, own in each for move in own["regions"]]:
         yield Table("Where mass moved", (), moved)

@@ -17,7 +17,7 @@ from scheffe.pipeline.merging import merge
 from scheffe.pipeline.profiles.stages import coarsest_cells
 from scheffe.storage.backends import backend_at
 from scheffe.storage.provenance import Provenance, Scan
-from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, is_profile
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, column_names, is_profile
 from scheffe.storage.report import DriftVerdict
 from scheffe.storage.sources.files import ZARR_ROOTS
 from scheffe.storage.store import read_counts, read_record
@@ -66,7 +66,9 @@ def verdict_on(job: Job, previous: AnyRecord | None, record: AnyRecord, rows: An
 
 def _with_identifiers_of(baseline: AnyRecord, record: AnyRecord) -> AnyRecord:
     """With no value kept of a column that was unique in the baseline, however often its values repeat now."""
-    if not (isinstance(baseline, ProfileRecord) and isinstance(record, ProfileRecord)):
+    if not (isinstance(baseline, ProfileRecord) and isinstance(record, ProfileRecord)) or isinstance(
+        record, JointRecord
+    ):
         return record
     hidden = {
         name: own.anonymous()
@@ -99,6 +101,11 @@ def _baseline(job: Job, drift: Drift, previous: AnyRecord | None, record: AnyRec
                 f"The baseline {fixed.name} is of {', '.join(theirs)}, and the job of {', '.join(mine)}."
             )
         return fixed
+    if isinstance(record, JointRecord) and drift.days > 1:
+        raise InputError(
+            f'The baseline "{drift.baseline}" is a merge, which this estimate has no counts for. Use '
+            '"previous", or a store.'
+        )
     if days := list(islice(job.earlier_outputs(), drift.days)):
         found: Baseline | None = _rolling(days)
     elif previous is not None and not job.incremental and _is_rerun(job, previous, record):
@@ -111,8 +118,10 @@ def _baseline(job: Job, drift: Drift, previous: AnyRecord | None, record: AnyRec
 
 
 def _outline(record: AnyRecord) -> tuple[object, ...]:
-    return sorted(key.name for key in record.provenance.by), is_profile(record) or sorted(
-        column_names(record)
+    return (
+        isinstance(record, JointRecord),
+        sorted(key.name for key in record.provenance.by),
+        is_profile(record) or sorted(column_names(record)),
     )
 
 
@@ -129,7 +138,9 @@ def _rolling(days: list[str]) -> Baseline:
 
 def _with_chosen_columns(before: AnyRecord, after: AnyRecord) -> tuple[AnyRecord, AnyRecord]:
     """Two profiles without the columns that either one's settings left out, which are not new or vanished."""
-    if not (isinstance(before, ProfileRecord) and isinstance(after, ProfileRecord)):
+    if not (isinstance(before, ProfileRecord) and isinstance(after, ProfileRecord)) or isinstance(
+        after, JointRecord
+    ):
         return before, after
 
     def within(record: ProfileRecord, other: ProfileRecord) -> ProfileRecord:

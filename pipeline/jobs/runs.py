@@ -7,7 +7,6 @@ from functools import partial
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.tabulate import parse_law
 from scheffe.pipeline.analysis.evaluation import evaluated
-from scheffe.pipeline.derived import numeric
 from scheffe.pipeline.jobs import drift, updating
 from scheffe.pipeline.jobs.job import Job
 from scheffe.pipeline.profiles import stages
@@ -108,8 +107,7 @@ def _result(job: Job, previous: AnyRecord | None, step: Step) -> tuple[drift.Jud
         day = max(job.day.isoformat(), (job.incremental and previous and previous.report.day) or "")
         record = replace(record, report=replace(record.report, day=day))
     if (held := job.evaluate) is not None:
-        fitted = numeric(record, "evaluate")
-        record = step("evaluate", partial(evaluated, fitted, list(held.data) or None, held.against))
+        record = step("evaluate", partial(evaluated, record, list(held.data) or None, held.against))
     if job.drift is None and not job.limit:
         return drift.Judged(record), record
 

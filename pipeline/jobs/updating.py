@@ -12,7 +12,7 @@ from scheffe.pipeline.profiles import stages
 from scheffe.pipeline.settings import AnySettings, Gone, ProfileSettings
 from scheffe.pipeline.stages import Step, at_once
 from scheffe.storage.provenance import Scan
-from scheffe.storage.record import AnyRecord, is_profile
+from scheffe.storage.record import AnyRecord, JointRecord, is_profile, not_additive
 from scheffe.storage.report import Updated
 from scheffe.storage.sources.files import Missing
 from scheffe.storage.sources.listing import Listing
@@ -40,7 +40,7 @@ def update(
 ) -> Update:
     """The result for all the files at some locations, built on an earlier one where that is sound."""
     if old is None:
-        return Update(stages.fit(list(locations), settings, step))
+        return Update(stages.fit(list(locations), settings, step, additive=True))
     listing = step("list", lambda: list_again(locations, old.provenance.sources))
     changes = changes_since(old.provenance, listing, keep=gone == "keep")
     expired = {path for scan in old.provenance.scans for path in scan.expired}
@@ -61,7 +61,10 @@ def update(
         if not listing.entries:
             raise InputError(f"No file is left at {', '.join(listing.locations)}.")
         _log.info("Counting every file again, because %s.", reason)
-        return Update(_noting(stages.fit(listing, settings, step), Updated(new_files, reason)), changes.fresh)
+        return Update(
+            _noting(stages.fit(listing, settings, step, additive=True), Updated(new_files, reason)),
+            changes.fresh,
+        )
 
     if reason := _reason_to_recount(old, settings, changes, gone):
         return recount(reason)
@@ -98,6 +101,8 @@ def update(
 def _reason_to_recount(
     old: AnyRecord, settings: AnySettings, changes: Changes, gone: Gone | None
 ) -> str | None:
+    if isinstance(old, JointRecord):
+        return "the store holds no counts to add to"
     if not old.provenance.sources:
         return "the store does not say which files it counted"
     if settings.recorded() != old.settings or isinstance(settings, ProfileSettings) != is_profile(old):
@@ -127,6 +132,8 @@ def _noting(record: AnyRecord, note: Updated) -> AnyRecord:
 
 
 def refuse_unless_updatable(record: AnyRecord, path: object) -> None:
+    if isinstance(record, JointRecord):
+        raise not_additive("updated")
     if not record.provenance.sources:
         raise InputError(
             f"{path} was not fitted from files, is a part of another result, or was merged from results "

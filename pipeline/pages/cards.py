@@ -14,7 +14,7 @@ from scheffe.pipeline.display.summary import left_out_columns
 from scheffe.pipeline.execution import progress
 from scheffe.pipeline.pages.panels import Panel, panel_of
 from scheffe.pipeline.pages.slices import slice_of
-from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, is_profile, rows_of
+from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, rows_of
 
 _MOST_GROUPS = 24
 """Of one column, those that are drawn."""
@@ -52,7 +52,7 @@ def cards_of(
             ([(name, name)], comparison[name])
             for name in dict.fromkeys([*comparison.changed, *comparison.columns])
         ]
-    elif is_profile(now):
+    elif isinstance(now, ProfileRecord) and not now.alone:
         subjects = [([(name, name)], None) for name in names]
     else:
         subjects = [(list(zip(earlier, names, strict=True)), comparison)]

@@ -10,7 +10,7 @@ from scheffe.estimators.profiles.table import ColumnTally, TableTally, is_empty
 from scheffe.pipeline.execution import progress
 from scheffe.pipeline.pooling import Part, Pooling, unlike_kinds
 from scheffe.pipeline.profiles.stages import estimate_table
-from scheffe.storage.record import ProfileRecord
+from scheffe.storage.record import ProfileRecord, kind_of
 
 _WAITING_CELLS = 2**23
 """Profiles wait to be added until they have this many cells and categories, so that memory stays flat."""
@@ -25,7 +25,7 @@ def merge_profiles(
     typed: dict[str, tuple[str, ColumnTally]] = {}
     for number, (name, read) in enumerate(parts):
         record = read() if number else first
-        if not isinstance(record, ProfileRecord) or record.alone != first.alone:
+        if not isinstance(record, ProfileRecord) or kind_of(record) != kind_of(first):
             raise unlike_kinds(pooling.name, first, name, record)
         if not first.tally.columns.keys() & record.tally.columns.keys():
             raise InputError(f"{pooling.name} and {name} have no column in common, so they cannot be merged.")

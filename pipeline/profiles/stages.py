@@ -38,12 +38,13 @@ from scheffe.estimators.profiles.table import (
 from scheffe.pipeline import counting, stages
 from scheffe.pipeline.execution.mapping import run_all
 from scheffe.pipeline.execution.reducing import reduce
+from scheffe.pipeline.options import needs_copula
 from scheffe.pipeline.settings import AnySettings, ProfileSettings, Settings
 from scheffe.pipeline.stages import Step, at_once
 from scheffe.storage.provenance import Provenance, Scan, fingerprint
-from scheffe.storage.record import AnyRecord, ProfileRecord
+from scheffe.storage.record import AnyRecord, ProfileRecord, not_additive
 from scheffe.storage.sources.schema import HoldsText
-from scheffe.storage.sources.source import Source
+from scheffe.storage.sources.source import Source, listed
 from scheffe.storage.sources.whole import WholeTable, open_whole, retyped
 
 _log = logging.getLogger("scheffe")
@@ -54,16 +55,28 @@ class TableCount(NamedTuple):
     source: Source
 
 
-def fit(source: object, settings: AnySettings, step: Step = at_once) -> AnyRecord:
-    """The result that some settings ask for: a profile, an estimate, or the shares of a column of text."""
+def fit(source: object, settings: AnySettings, step: Step = at_once, additive: bool = False) -> AnyRecord:
+    """The result that some settings ask for: a profile, an estimate of any kind, or the shares of a column of
+    text. One that is to be `additive` is refused at once if no rows could be added to it."""
     if isinstance(settings, ProfileSettings):
         return profile(source, settings, step)
     try:
-        return stages.fit(source, settings, step)
+        listing, rows = step("list", lambda: ((own := listed(source)), stages.open_rows(own, settings)))
     except HoldsText as error:
         if not error.alone:
             raise
-        name = error.column
+        return _fit_text(source, error.column, settings, step)
+    if not needs_copula(rows.columns, settings):
+        return stages.fit_rows(rows, settings, step)
+    if additive:
+        raise not_additive("`incremental`")
+    # It loads compiled loops and much of SciPy, which other fits do without.
+    from scheffe.pipeline.multivariate import fitting
+
+    return fitting.fit(listing, rows, settings, step)
+
+
+def _fit_text(source: object, name: str, settings: Settings, step: Step) -> ProfileRecord:
     if numeric := [key for key in settings.recorded() if key not in ProfileSettings.model_fields]:
         raise InputError(f'Column "{name}" holds text, and `{numeric[0]}` is for numbers and times.')
     record = profile(source, reading_of(settings, name), step)

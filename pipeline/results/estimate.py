@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,9 +26,11 @@ from scheffe.pipeline.values import (
     place,
     points,
     probabilities,
+    sample_size,
     scalar,
+    values_of,
 )
-from scheffe.storage.record import Record
+from scheffe.storage.record import Record, skipped_in
 from scheffe.storage.report import Document
 from scheffe.storage.sources.keys import key_names
 
@@ -199,9 +202,7 @@ class Estimate(Stored):
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Random draws, of shape (n,) or (n, columns)."""
-        if not isinstance(n, int | np.integer) or n < 0:
-            raise InputError(f"The size of a sample is a whole number that is not negative, not {n!r}.")
-        return decoded(self.record.columns, self._law.sample(n, np.random.default_rng(seed)))
+        return decoded(self.record.columns, self._law.sample(sample_size(n), np.random.default_rng(seed)))
 
     def mean(self) -> Any:
         """The rows' mean, or each column's. If some are censored or truncated, it is the estimate's."""
@@ -219,19 +220,7 @@ class Estimate(Stored):
 
     def expect(self, g: Callable[[np.ndarray], ArrayLike]) -> float:
         """The mean of g(X) under the estimate, tails and all. `g` takes an array of points, as `pdf` does."""
-
-        def function(at: np.ndarray) -> np.ndarray:
-            values = decoded(self.record.columns, at)
-            # Powers of whole numbers far out in a tail would overflow.
-            exact = values.dtype.kind not in "iu" or any(column.origin for column in self.record.columns)
-            found = np.asarray(g(values if exact else values.astype(float)), dtype=float)
-            if found.shape not in ((), (len(at),)):
-                raise InputError(
-                    f"`g` must give one number for each of {len(at)} points, and gave shape {found.shape}."
-                )
-            return np.broadcast_to(found, len(at))
-
-        return functionals.expectation(self.density, function)
+        return functionals.expectation(self.density, partial(values_of, g, self.record.columns))
 
     def functional(self, name: str) -> float:
         """∫f² for "square", or the Fisher information ∫f′²/f for "fisher". Atoms are left out."""
@@ -338,9 +327,7 @@ class Groups(Stored, Mapping[Label, Estimate]):
     def empty(self) -> dict[Label, dict[str, int]]:
         """The groups with no usable row, and why their rows were left out."""
         return {
-            label: self.record.skipped(label)
-            for label in self.record.tally.labels
-            if label not in self.record.fits
+            label: skipped_in(self.record, label) for label in self.record.tally.labels if label not in self
         }
 
     def marginal(self, column: str | int) -> "Groups":

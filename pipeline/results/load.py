@@ -9,7 +9,7 @@ from scheffe.pipeline.results.categories import Categories, CategoryGroups, cate
 from scheffe.pipeline.results.estimate import Estimate, Groups
 from scheffe.pipeline.results.profile import Profile
 from scheffe.pipeline.results.result import Result
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record
 
 Location = str | os.PathLike[str]
 """The path or URL of a store."""
@@ -21,6 +21,11 @@ def present(record: Record) -> Estimate | Groups: ...
 @overload
 def present(record: AnyRecord) -> AnyResult: ...
 def present(record: AnyRecord) -> AnyResult:
+    if isinstance(record, JointRecord):
+        # It loads compiled loops, which other results do without.
+        from scheffe.pipeline.results.joint import JointEstimate, JointGroups
+
+        return JointGroups(record) if record.grouped else JointEstimate(record)
     if isinstance(record, ProfileRecord):
         return categories_of(record) if record.alone else Profile(record)
     return Groups(record) if record.grouped else Estimate(record)

@@ -1,7 +1,7 @@
 """Questions typed as text, and their answers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -9,14 +9,20 @@ import numpy as np
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
+from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.evidence.categories import share_interval
+from scheffe.estimators.labels import Label
 from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.pipeline import answers, derived
+from scheffe.pipeline.display.text import printable
 from scheffe.pipeline.values import number, one_probability, place
-from scheffe.storage.record import AnyRecord, ProfileRecord, Record
+from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record
 from scheffe.storage.report import Document
 from scheffe.storage.sources.regions import boxes_of
+
+_REPEATS = 2**13
+"""The draws behind a marginal's density, in an estimate with a copula."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,13 @@ class Answer:
     interval: tuple[Any, Any] | None = None
     """With 95% confidence. An end that no row bounds is `None`."""
     warning: str | None = None
+    standard_error: float | None = None
+    """That of the simulation, if it was found by one."""
 
     def plain(self) -> Document:
         group = {} if self.group is None else {"group": self.group}
         more = {name: value for name in ("interval", "warning") if (value := getattr(self, name))}
+        more |= {} if self.standard_error is None else {"standard_error": self.standard_error}
         return {**group, "question": self.question, "value": self.value, **more}
 
 
@@ -56,6 +65,8 @@ class Questions:
 
     def answers(self, record: AnyRecord) -> list[Answer]:
         """For each group: the conditions first, then the marginal, then each question."""
+        if isinstance(record, JointRecord):
+            return [answer for label in record.joint for answer in self._of_group(record, label)]
         if not isinstance(record, ProfileRecord):
             return self._of_numbers(record)
         if not record.alone and len(self.columns) != 1:
@@ -83,12 +94,7 @@ class Questions:
         return found
 
     def _of_numbers(self, record: Record) -> list[Answer]:
-        if self.share:
-            raise InputError("--share is for a column of text. For numbers, ask --cdf or --above.")
-        if not self._of_values:
-            raise InputError(
-                "Ask something: --pdf, --cdf, --above, --quantile, --shortfall, --layer or --sample."
-            )
+        self._check()
         found = []
         for label, fit in record.fits.items():
             name = record.names[label] if record.grouped else None
@@ -103,31 +109,73 @@ class Questions:
             found += self._about(derived.numeric(derived.narrowed(own, (), self.columns), "query"), name)
         return found
 
-    def _about(self, record: Record, group: str | None) -> Iterator[Answer]:
-        columns, density = record.columns, record.fits[None].density
-        condition = f" | {', '.join(self.given)}" if self.given else ""
+    def _check(self) -> None:
+        if self.share:
+            raise InputError("--share is for one column of text. For numbers, ask --cdf or --above.")
+        if not self._of_values:
+            raise InputError(
+                "Ask something: --pdf, --cdf, --above, --quantile, --shortfall, --layer or --sample."
+            )
+
+    def _of_group(self, record: JointRecord, label: Label) -> list[Answer]:
+        # It loads compiled loops, which other questions do without.
+        from scheffe.pipeline.multivariate.derived import given
+
+        name, own = record.names[label] if record.grouped else None, record.group(label)
+        if self.given:
+            if (
+                name is not None
+                and not own.joint[None].law.probability(boxes_of(self.given, own.columns)).value
+            ):
+                return [Answer(name, f"P({', '.join(self.given)})", 0.0, "0")]
+            own = given(own, self.given)
+        if not isinstance(part := derived.narrowed(own, (), self.columns), Record | JointRecord):
+            shares = replace(self, given=())._of_text(part)
+            return [
+                replace(each, group=name, question=f"{each.question[:-1]}{self._condition})")
+                for each in shares
+            ]
+        self._check()
+        return list(self._about(part, name))
+
+    @property
+    def _condition(self) -> str:
+        return f" | {', '.join(self.given)}" if self.given else ""
+
+    def _about(self, record: Record | JointRecord, group: str | None) -> Iterator[Answer]:
+        columns, condition = record.columns, self._condition
         for x in _points(columns, self.pdf, np.nan):
             if np.isnan(x).any():
                 raise InputError(
                     "--pdf needs a value for every column. For fewer, take a marginal with --column."
                 )
-            height = float(density.pdf(x[None])[0])
+            height = _height(record, x)
             yield Answer(group, f"pdf({_terms(columns, x, '=')}{condition})", height, f"{height:.6g}")
-        far = np.full(len(columns), np.inf)
         for texts, sign, unasked in ((self.cdf, "≤", np.inf), (self.above, ">", -np.inf)):
             for x in _points(columns, texts, unasked):
-                bounds = (-far, x) if sign == "≤" else (x, far)
-                found = answers.probability(record, *bounds)
-                share, low, high = found[:3]
-                question = f"P({_terms(columns, x, sign)}{condition})"
-                text = f"{share:.6g}  (95%: {_rough(low, high)} to {_rough(high, low)})"
-                yield Answer(group, question, share, text, (low, high), found.note)
+                yield _probability(
+                    record, group, f"P({_terms(columns, x, sign)}{condition})", _orthant(columns, x, sign)
+                )
         if (self.quantile or self.shortfall or self.layer) and len(columns) > 1:
             raise InputError(
                 f"A quantile, a shortfall or a layer is for one column. Name it, as in --column "
                 f"{columns[0].name}."
             )
-        column = columns[0]
+        if isinstance(record, Record):
+            yield from self._of_one_column(record, group)
+        rng = np.random.default_rng(self.seed)
+        for size in self.sample:
+            points = (
+                record.fits[None].density.sample(size, rng)
+                if isinstance(record, Record)
+                else record.joint[None].law.sample(size, rng).T
+            )
+            drawn = [[c.plain(x) for c, x in zip(columns, row, strict=True)] for row in points]
+            text = "\n".join(",".join(map(_field, row)) for row in drawn)
+            yield Answer(group, "sample", [row[0] for row in drawn] if len(columns) == 1 else drawn, text)
+
+    def _of_one_column(self, record: Record, group: str | None) -> Iterator[Answer]:
+        column, condition = record.columns[0], self._condition
         for name, answer, levels in (
             ("quantile", answers.quantile, self.quantile),
             ("shortfall", answers.shortfall, self.shortfall),
@@ -139,13 +187,44 @@ class Questions:
         for lower, upper in self.layer:
             found = answers.layer(record, number(column, lower), number(column, upper))
             yield _valued(group, f"layer({lower}, {upper}{condition})", Column(column.name), found)
-        rng = np.random.default_rng(self.seed)
-        for size in self.sample:
-            drawn = [
-                [c.plain(x) for c, x in zip(columns, row, strict=True)] for row in density.sample(size, rng)
-            ]
-            text = "\n".join(",".join(map(_spelt, row)) for row in drawn)
-            yield Answer(group, "sample", [row[0] for row in drawn] if len(columns) == 1 else drawn, text)
+
+
+def _height(record: Record | JointRecord, x: Floats) -> float:
+    if isinstance(record, Record):
+        return float(record.fits[None].density.pdf(x[None])[0])
+    return float(np.exp(record.joint[None].law.logpdf(x[:, None], _REPEATS))[0])
+
+
+def _orthant(columns: Sequence[Column], x: Floats, sign: str) -> Box:
+    """The values at most some, or above them. A label stands for itself alone."""
+    far, text = (
+        np.full(len(x), np.inf),
+        np.array([each.labels is not None for each in columns]) & np.isfinite(x),
+    )
+    lower, upper = (-far, x) if sign == "≤" else (x, far)
+    return Box(np.where(text, x - 0.5, lower), np.where(text, x, upper))
+
+
+def _probability(record: Record | JointRecord, group: str | None, question: str, box: Box) -> Answer:
+    if isinstance(record, Record):
+        found = answers.probability(record, *box)
+        (share, low, high), note, noise = found[:3], found.note, None
+        text = f"{share:.6g}"
+    else:
+        from scheffe.pipeline.multivariate import answers as simulated
+
+        share = simulated.probability(record.joint[None], [box])
+        (low, high), note, noise = simulated.interval(record.joint[None], share), None, share.standard_error
+        text = f"{share:.4g} ± {noise:.1g} by simulation"
+    return Answer(
+        group,
+        question,
+        share,
+        f"{text}  (95%: {_rough(low, high)} to {_rough(high, low)})",
+        (low, high),
+        note,
+        noise,
+    )
 
 
 def _rough(end: float, other: float) -> str:
@@ -186,10 +265,19 @@ def _points(columns: Sequence[Column], texts: Sequence[str], unasked: float) -> 
 
 
 def _spelt(value: float | str) -> str:
-    return str(value).removesuffix(".0")
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+def _field(value: float | str) -> str:
+    """As a CSV file has it."""
+    text = printable(_spelt(value))
+    return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
 
 
 def _terms(columns: Sequence[Column], x: Floats, sign: str) -> str:
     pairs = list(zip(columns, x.tolist(), strict=True))
     asked = [pair for pair in pairs if np.isfinite(pair[1])] or pairs
-    return ", ".join(f"{column.name} {sign} {_spelt(column.plain(value))}" for column, value in asked)
+    return ", ".join(
+        f"{column.name} {'=' if column.labels else sign} {_spelt(column.plain(value))}"
+        for column, value in asked
+    )

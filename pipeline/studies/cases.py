@@ -17,7 +17,8 @@ from scheffe.estimators.errors import InputError
 from scheffe.estimators.laws import Law, true_error
 from scheffe.pipeline import stages
 from scheffe.pipeline.estimating import Estimation
-from scheffe.pipeline.options import row_filter_of
+from scheffe.pipeline.multivariate import fitting
+from scheffe.pipeline.options import needs_copula, row_filter_of
 from scheffe.pipeline.studies.samples import Sample
 from scheffe.pipeline.studies.settings import Contender, Study
 
@@ -63,6 +64,18 @@ def measure(sample: Sample, methods: Mapping[str, Contender]) -> Iterator[tuple[
 
     def ours(method: Contender) -> Outcome:
         settings = method.settings(law)
+        if needs_copula(source.columns, settings):
+            start = perf_counter()
+            joint = fitting.estimated(source, stages.tally(source, settings, gridded=False), settings).joint[
+                None
+            ]
+            seconds = perf_counter() - start
+            return Outcome(
+                true_error(lambda x: np.exp(joint.law.logpdf(x.T, 1)), law),
+                joint.error,
+                seconds,
+                joint.chosen,
+            )
         if (row_filter := row_filter_of(source.columns, settings)) not in estimations:
             estimations[row_filter] = Estimation(stages.tally(source, settings), settings.seed, source)
         start = perf_counter()

@@ -16,7 +16,7 @@ from scheffe.estimators.laws.law import from_scipy
 from scheffe.estimators.methods.catalogue import METHODS
 from scheffe.estimators.tabulate import parse_law
 from scheffe.pipeline.jobs.job import read_toml
-from scheffe.pipeline.options import options_of, row_filter_of
+from scheffe.pipeline.options import needs_copula, options_of, row_filter_of
 from scheffe.pipeline.settings import MethodSettings, Settings, Several, Strict, Text, Values, checked
 from scheffe.pipeline.studies.samples import columns_of
 
@@ -74,7 +74,8 @@ class Contender:
             takes_peak = "peak" in METHODS[self.given["method"]].options
             told = {"lower": 0.0, "upper": law.upper, "peak": law.peak if takes_peak else None}
         settings = checked(Settings, told | self.given)
-        options_of(columns_of(law), settings, settings.method)
+        if not needs_copula(columns_of(law), settings):
+            options_of(columns_of(law), settings, settings.method)
         row_filter_of(columns_of(law), settings)
         return settings
 

@@ -158,9 +158,14 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
     return arrays
 
 
+def column_from(described: Document) -> Column:
+    """From its fields as JSON has them, with lists for tuples."""
+    return Column(**{name: tuple(own) if isinstance(own, list) else own for name, own in described.items()})  # type: ignore[arg-type]
+
+
 def unpack_tally(read: Read, files: Sequence[SourceFile]) -> tuple[Tally, Provenance, Condition | None]:
     index, (least, greatest) = from_bytes(read("tally/index")), read("tally/ends")
-    columns, own = tuple(Column(**column) for column in index["columns"]), index["row_filter"]
+    columns, own = tuple(map(column_from, index["columns"])), index["row_filter"]
     skipped, origins, sizes = np.split(
         read("tally/groups"), [len(REASONS), len(REASONS) + len(columns)], axis=1
     )

@@ -8,7 +8,7 @@ from scheffe.estimators.profiles.categories import SHOWN, CategoryTally
 from scheffe.estimators.profiles.table import Unreadable, is_empty, presence, type_of
 from scheffe.storage.formats import layout
 from scheffe.storage.formats.layout import Node, Variable
-from scheffe.storage.record import ProfileRecord
+from scheffe.storage.record import JointRecord, ProfileRecord
 
 _MOST_SHARES = 2**21
 """Over all groups. With many, fewer categories are shown."""
@@ -38,6 +38,8 @@ def nodes(record: ProfileRecord) -> Iterator[tuple[str, Node]]:
 
 
 def _attributes(record: ProfileRecord) -> dict[str, object]:
+    if isinstance(record, JointRecord):
+        return layout.origin(record) | {"kind": "joint", "method": record.method}
     return layout.origin(record) | {"kind": "categories" if record.alone else "profile"}
 
 
@@ -55,7 +57,26 @@ def _summary(record: ProfileRecord, paths: dict[str, str]) -> Node:
             [each.skipped[:, 0].sum() if each else 0 for each in tallies], "rows with no value", np.int64
         ),
     }
-    return Node({"column": along(list(columns), "column")}, variables, _attributes(record))
+    coordinates = {"column": along(list(columns), "column")}
+    if isinstance(record, JointRecord):
+        fits = list(record.joint.values())
+        _, groups, keys = layout.dimensions(
+            [], record.provenance.by, list(record.joint), record.names, {*variables, *coordinates}
+        )
+        del variables["missing"]
+        coordinates |= keys
+        for name, meaning, values in (
+            ("rows", "rows used", np.array([fit.rows for fit in fits])),
+            (
+                "effective_rows",
+                "independent rows of equal weight that would tell as much",
+                np.array([fit.effective_rows for fit in fits]),
+            ),
+            ("l1_error", "estimated L1 error of the joint density", np.array([fit.error for fit in fits])),
+            ("chosen", "copula", np.array([fit.chosen for fit in fits], dtype=object)),
+        ):
+            variables[name] = layout.by_group(groups, (), values, meaning)
+    return Node(coordinates, variables, _attributes(record))
 
 
 def _categories(record: ProfileRecord, name: str) -> Node:

@@ -1,11 +1,13 @@
 """A block of rows as a worker reads it: the one place where batches are filtered and converted."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 
+from scheffe.estimators.arrays import Ints
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.column import Column
 from scheffe.storage.sources.buffers import from_numpy
@@ -18,7 +20,7 @@ from scheffe.storage.sources.lists import unnested
 from scheffe.storage.sources.matching import matches
 from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.table import Batch, Reader
-from scheffe.storage.sources.values import plain_layout, to_exact
+from scheffe.storage.sources.values import labels_of, plain_layout, to_exact
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,17 @@ class Conversion:
 
     def chunk(self, batch: Batch, partition: "Partition") -> Chunk:
         """A batch's values, without its weights and groups."""
-        return Chunk(tuple(to_exact(batch[each.name], each, partition.decimal) for each in self.columns))
+        met = {each.name: _used(*labels_of(batch[each.name])) for each in self.columns if each.labels == ()}
+        return Chunk(
+            tuple(to_exact(batch[each.name], each, partition.decimal) for each in self.columns), met=met
+        )
+
+
+def _used(labels: Sequence[str | None], index: Ints) -> set[str]:
+    """A file's dictionary may have labels that no row has."""
+    return {
+        label for k in np.flatnonzero(np.bincount(index + 1)[1:]).tolist() if (label := labels[k]) is not None
+    }
 
 
 @dataclass(frozen=True, eq=False)

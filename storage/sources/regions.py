@@ -1,6 +1,7 @@
 """Filters as sets of points: the boxes that one passes, and whether two can pass the same row."""
 
 import operator
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, reduce
@@ -10,6 +11,7 @@ import numpy as np
 
 from scheffe.estimators.arrays import Flags, Floats
 from scheffe.estimators.column import Column
+from scheffe.estimators.counting.rows import Bounds
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError, suggest
 from scheffe.storage.sources.filters import (
@@ -19,6 +21,7 @@ from scheffe.storage.sources.filters import (
     Junction,
     comparisons,
     parse_filters,
+    quoted_name,
 )
 
 _MOST_POINTS = 10**6
@@ -45,6 +48,10 @@ def boxes_of(conditions: Sequence[str], columns: Sequence[Column]) -> list[Box]:
 
     def value(comparison: Comparison) -> float:
         column, text = by_name[comparison.column], comparison.value
+        if column.labels is not None:
+            # A text that is no label lies between two that are.
+            at = bisect_left(column.labels, text)
+            return at if column.labels[at : at + 1] == (text,) else at - 0.5
         text = {"true": "1", "false": "0"}.get(text.lower(), text) if column.kind == "integer" else text
         if np.isnan(x := float(column.encode(text))):
             raise InputError(f'"{text}" is not a value of "{column.name}".')
@@ -67,6 +74,21 @@ def boxes_of(conditions: Sequence[str], columns: Sequence[Column]) -> list[Box]:
     if len(cells) > _MOST_BOXES:
         raise InputError("That condition has too many values. Use fewer, or fit with `where`.")
     return [Box(*np.array([own[i : i + 2] for own, i in zip(edges, cell, strict=True)]).T) for cell in cells]
+
+
+def usable_filters(column: Column, bounds: Bounds) -> list[str]:
+    """The filters that a column's usable values pass."""
+    lower, upper = (-np.inf, np.inf) if bounds.periodic else bounds.on(column)
+    filters = [f"{quoted_name(column.name)} is not null"]
+    for x, inclusive, exclusive in ((lower, ">=", ">"), (upper, "<=", "<")):
+        if np.isfinite(x) or column.spelled:
+            filters.append(comparison_text(column, inclusive if np.isfinite(x) else exclusive, x))
+    return filters
+
+
+def comparison_text(column: Column, sign: str, x: float) -> str:
+    """The filter that compares a column with a point of its scale."""
+    return f"{quoted_name(column.name)} {sign} {column.plain(x)}"
 
 
 @cache

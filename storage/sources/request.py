@@ -33,6 +33,8 @@ class Request:
     encoding: str | None = None
     expected: tuple[Column, ...] = ()
     """The columns' types in earlier files, for files that have no value to show them."""
+    labelled: bool = False
+    """Whether one of several columns may be text. It is read with the labels that `expected` has for it."""
 
     @property
     def key_columns(self) -> list[str]:

@@ -79,7 +79,7 @@ def sampled_type(name: str, sample: pa.Array, title: str) -> pa.DataType:
         example = next(text for text in texts if is_text(spelled_type([text])))
         raise HoldsText(
             f'Column "{name}" of {title} holds text such as "{example[:80]}", not numbers or ISO 8601 times. '
-            "Name it alone for the shares of its labels, or group by it.",
+            "Name it alone for the shares of its labels, group by it, or use `auto` on several columns.",
             name,
         )
     return datatype

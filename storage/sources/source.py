@@ -164,20 +164,33 @@ def _with_others(columns: Sequence[str], request: Request, where: Junction) -> l
 
 
 def _open(tables: Tables) -> Source:
+    if not tables.members:
+        return Source(tables.request.expected, (), tables.files, 0, by=tables.request.by)
+    blocks, columns = chosen_columns(tables)
+    return blocks.source(Conversion(columns))
+
+
+def chosen_columns(tables: Tables, others: Sequence[str] = ()) -> tuple[Blocks, tuple[Column, ...]]:
+    """The columns that the request means, and the blocks that read them and some others."""
     members, request = tables.members, tables.request
-    if not members:
-        return Source(request.expected, (), tables.files, 0, by=request.by)
     chosen = request.columns or default_columns([member.table for member in members], request)
     if any(is_list(member.types.get(name)) for member in members for name in chosen):
         tables = replace(tables, members=[replace(member, unnest=True) for member in members])
-    blocks, expected = tables.blocks(chosen), {column.name: column for column in request.expected}
-    try:
-        columns = tuple(blocks.describe(name) or expected.get(name, Column(name)) for name in chosen)
-    except HoldsText as error:
-        # A CSV file's only column of text may be all its fields, under the wrong delimiter.
-        meant = request.columns is not None or not members[0].table.textual
-        raise HoldsText(str(error), error.column, meant and len(chosen) == 1) from None
-    return blocks.source(Conversion(columns))
+    blocks, expected = tables.blocks([*chosen, *others]), {column.name: column for column in request.expected}
+
+    def column(name: str) -> Column:
+        if name in expected and expected[name].labels is not None:
+            return expected[name]
+        try:
+            return blocks.describe(name) or expected.get(name, Column(name))
+        except HoldsText as error:
+            if request.labelled and len(chosen) > 1:
+                return Column(name, "integer", labels=())
+            # A CSV file's only column of text may be all its fields, under the wrong delimiter.
+            meant = request.columns is not None or not members[0].table.textual
+            raise HoldsText(str(error), error.column, meant and len(chosen) == 1) from None
+
+    return blocks, tuple(map(column, chosen))
 
 
 def _timed(key: GroupKey, column: Column | None) -> GroupKey:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.column import Column
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.exact import Exact
@@ -38,7 +38,7 @@ def column_of(name: str, datatype: pa.DataType) -> Column | None:
     """The column, with no origin, that holds this type; or None if the type has no scale."""
     datatype = value_type(datatype)
     if pa.types.is_boolean(datatype):
-        return Column(name, "integer")
+        return Column(name, "integer", limits=(0, 1))
     if pa.types.is_integer(datatype):
         least = -(2 ** (datatype.bit_width - 1)) if pa.types.is_signed_integer(datatype) else 0
         return Column(name, "integer", limits=(least, least + 2**datatype.bit_width - 1))
@@ -59,6 +59,9 @@ def to_exact(array: pa.Array, column: Column, decimal: str | None = None) -> Exa
     """The values as `Column.exact` gives them, with NaN for null, and no copy of float64 without nulls."""
     if array.null_count == len(array):
         return Exact(np.full(len(array), np.nan))
+    if column.labels is not None:
+        labels, index = labels_of(array)
+        return Exact(column.exact([*labels, None]).values[index])
     if pa.types.is_dictionary(array.type):
         return to_exact(array.dictionary_decode(), column, decimal)
     if is_text(array.type):
@@ -79,6 +82,17 @@ def to_exact(array: pa.Array, column: Column, decimal: str | None = None) -> Exa
     return (
         Exact(np.where(valid(array), exact.values, np.nan), exact.remainders) if array.null_count else exact
     )
+
+
+def labels_of(array: pa.Array) -> tuple[list[str | None], Ints]:
+    """The distinct values as text, and each row's place among them, which is −1 for a null."""
+    coded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+    values = (
+        each.decode(errors="backslashreplace") if isinstance(each, bytes) else each
+        for each in coded.dictionary.to_pylist()
+    )
+    index = np.where(valid(coded.indices), to_numpy(coded.indices), np.int64(-1))
+    return [None if each is None else str(each) for each in values], index
 
 
 def _decimals(array: pa.Array) -> Floats:

@@ -1,0 +1,49 @@
+"""How likely single rows are under an estimate. Points have shape (columns, rows), and NaN is a missing
+value."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.multivariate.margins import Margin, NumberMargin
+
+_NARROWER = 1e-3
+
+
+class Scorer(Protocol):
+    """A row with missing values is scored on the rest, and one with none left gets NaN. Where the estimate
+    has no density, a row gets a tiny one that falls with its distance."""
+
+    @property
+    def margins(self) -> Sequence[Margin]: ...
+
+    def log_density(self, points: Floats) -> Floats:
+        """As `logpdf` gives it, wherever that is above the floor."""
+
+    def scored(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The log densities, and the probabilities of a less likely row."""
+
+
+def unit_free(
+    logs: Floats, margins: Sequence[Margin], points: Floats, widths: Sequence[float] | None = None
+) -> Floats:
+    """Log densities in which an atom's mass is spread over a width, so that they rank alike in any unit."""
+    for j, (margin, x) in enumerate(zip(margins, points, strict=True)):
+        if isinstance(margin, NumberMargin) and margin.density.axes[0].atom.any():
+            logs = logs - (margin.on_atom(x) & ~np.isnan(x)) * np.log(
+                margin.atom_width if widths is None else widths[j]
+            )
+    return logs
+
+
+def shared_atom_widths(estimates: Sequence[Sequence[Margin]]) -> list[float]:
+    """Those for setting several estimates' densities side by side. In a rounded column it is the step, and
+    elsewhere so narrow that an estimate with the atom outweighs one that merely has density there."""
+    found = []
+    for own in zip(*estimates, strict=True):
+        numbers = [each for each in own if isinstance(each, NumberMargin)]
+        step = max((each.density.axes[0].lattice for each in numbers), default=1.0)
+        found.append(step or _NARROWER * float(np.median([each.atom_width for each in numbers])))
+    return found

@@ -1,0 +1,126 @@
+"""How far rows are from an estimate in many columns: boosted trees learn to tell them from its draws.
+
+The set where the trees vote for the rows is a Scheffé set, so on other rows and draws twice the difference of
+its shares is a lower bound on the L1 error, but for their noise (Devroye 1987, Theorem 1.1).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, special
+
+from scheffe.estimators.arrays import Floats
+from scheffe.estimators.multivariate import loops
+
+_BINS = 32
+_DEPTH, _ROUNDS, _RATE = 5, 60, 0.3
+_LEAF_PRIOR = 10.0
+"""Added to each leaf's curvature, which is a quarter of its rows."""
+_LEAST_GAIN = 9.0
+"""The χ² that a cut needs, past the first two levels."""
+_LEAST_DRAWS = 4000
+_MOST_TERMS, _MOST_CONTRASTS = 8, 6
+
+
+class Described(NamedTuple):
+    """Rows or draws, by what the trees may ask of them."""
+
+    ranks: Floats
+    """Of shape (columns, rows)."""
+    logs: Floats
+    """Any further features, such as log densities."""
+    weights: Floats
+
+    @property
+    def equal_rows(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
+
+class Witnessed(NamedTuple):
+    """What the held-out rows show."""
+
+    distance: float
+    """Twice the share of the rows in the set, less the estimate's."""
+    variance: float
+    """1/n + 1/m, for n rows and m draws. The distance's variance is at most this."""
+
+
+def witnessed(
+    training: Described, held: Described, draw: Callable[[int], Described], quick: bool = False
+) -> Witnessed:
+    """Learn the set on some rows, and measure it on others that neither it nor the estimate has seen.
+
+    The trees also see each normal score's residual given the others, in which a slanted ridge is plain.
+    """
+    drawn, fresh = (draw(max(len(each.weights), _LEAST_DRAWS)) for each in (training, held))
+    ranks, logs, _ = (np.hstack(each) for each in zip(training, drawn, held, fresh, strict=True))
+    scores, rows, used = (
+        special.ndtri(ranks.clip(1e-6, 1 - 1e-6)),
+        len(training.weights),
+        len(training.weights) + len(drawn.weights),
+    )
+    residuals = np.linalg.solve(
+        scores[:, :rows] @ scores[:, :rows].T / rows + 1e-9 * np.eye(len(scores)), scores
+    )
+    features = np.vstack([scores, residuals, logs, _contrasts(scores, rows, used, training.weights)])
+    edges = np.quantile(
+        features[:, : used : -(-used // 10_000)], special.ndtr(np.linspace(-2.2, 2.2, _BINS - 1)), axis=1
+    ).T
+    bins = np.array(list(map(np.searchsorted, edges, features)), dtype=np.uint8).T.copy()
+    weights = np.concatenate(
+        [each.weights * (training.equal_rows / each.weights.sum()) for each in (training, drawn)]
+    )
+    votes = _boosted(bins, np.arange(used) < rows, weights, _ROUNDS // (3 if quick else 1))
+    real, fake = np.split(votes[used:] > 0, [len(held.weights)])
+    return Witnessed(
+        2 * float(np.average(real, weights=held.weights) - fake.mean()), 1 / held.equal_rows + 1 / len(fake)
+    )
+
+
+def _contrasts(scores: Floats, rows: int, used: int, weights: Floats) -> Floats:
+    """Sums of a smooth function of each column, whose variance differs most between the rows and the draws,
+    and beyond chance. A total that is nearly fixed by its parts is one (Donnell and others 1994)."""
+    count = int(np.clip(np.sqrt(rows / len(scores)) / 4, 2, _MOST_TERMS))
+    knots = np.linspace(-2, 2, count + 1)[1:-1] if count > 2 else np.zeros(1)
+    terms = np.concatenate([scores, *(np.abs(scores - knot) for knot in knots)], dtype=np.float32)
+    terms -= terms[:, :used].mean(axis=1, keepdims=True)
+    real, fake = (
+        (terms[:, :rows] * (weights / weights.sum())) @ terms[:, :rows].T,
+        np.cov(terms[:, rows:used].astype(float)),
+    )
+    ridge = 1e-5 * np.eye(len(terms))
+    ratios, vectors = linalg.eigh(real + ridge, fake + ridge)
+    # Marchenko and Pastur's edges, with room for terms that are not normal.
+    chance = 3 * np.sqrt(len(terms) * (weights @ weights / weights.sum() ** 2 + 1 / (used - rows)))
+    sizes = np.abs(np.log(ratios.clip(1e-12)))
+    chosen = np.argsort(-sizes)[: min(np.count_nonzero(sizes > chance), _MOST_CONTRASTS)]
+    return np.asarray(vectors[:, chosen].T.astype(np.float32) @ terms)
+
+
+def _boosted(bins: NDArray[np.uint8], real: NDArray[np.bool_], weights: Floats, rounds: int) -> Floats:
+    """Every row's log odds of being real, by Newton boosting on the first rows (Friedman and others 2000)."""
+    votes, rows, used = np.zeros(len(bins)), np.arange(len(bins)) * bins.shape[1], slice(len(real))
+    for _ in range(rounds):
+        chance, nodes = special.expit(votes[used]), np.zeros(len(bins), np.int32)
+        gradients = np.array([real - chance, chance * (1 - chance)]) * weights
+        for depth in range(_DEPTH):
+            loops.add_gradients(
+                bins[used], nodes, gradients, sums := np.zeros((2**depth, bins.shape[1], _BINS, 2))
+            )
+            below = sums.cumsum(axis=2)
+            above, whole = below[:, :, -1:] - below, below[:, :, -1:]
+            gains = (_fit(below) + _fit(above) - _fit(whole)).reshape(len(sums), -1)
+            features, cuts = np.divmod(gains.argmax(axis=1), _BINS)
+            cuts[gains.max(axis=1) < _LEAST_GAIN * (depth > 1)] = _BINS - 1
+            nodes = 2 * nodes + (bins.take(rows + features.take(nodes)) > cuts.take(nodes))
+        leaves = np.stack(
+            [each[np.arange(len(sums)), features, cuts] for each in (below, above)], axis=1
+        ).reshape(-1, 2)
+        votes += _RATE * (leaves[:, 0] / (leaves[:, 1] + _LEAF_PRIOR)).take(nodes)
+    return votes
+
+
+def _fit(sums: Floats) -> Floats:
+    return np.asarray(sums[..., 0] ** 2 / (sums[..., 1] + _LEAF_PRIOR))

@@ -1,0 +1,188 @@
+"""A histogram on a sparse binary partition, pruned by the minimum-distance rule (Sainudiin and Teng 2019)."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scheffe.estimators.arrays import Flags, Floats, Ints
+
+MOST_LEAVES = 4096
+_LEAST_ROWS = 12
+"""A box with fewer is not cut."""
+_CLEAR_GAIN = 8.0
+"""If no cut gains this much log-likelihood, the box is halved in the column that depends most on the others,
+so that later cuts can gain."""
+_PEEK_ROWS = 4096
+_PRIOR_ROWS = 1.0
+"""Each cut has so many imagined rows, which are shared by volume."""
+_PENALTIES = (1.0, 1.5, 2.2, 3.3, 5.0, 8.0, 14.0, 30.0, 100.0, np.inf)
+"""The log-likelihood that a cut must pay, in each of the prunings that compete."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Boxes of a grid's cells. The root is node 0, and a node comes after its parent."""
+
+    columns: Ints
+    """The column that each node cuts, or −1 for a leaf."""
+    cuts: Ints
+    """The first cell of its upper child."""
+    children: Ints
+    """Its lower child. The upper one is the next node."""
+
+    def leaves_of(self, cells: Ints) -> Ints:
+        """The node of each of some rows, from their cells of shape (columns, rows)."""
+        nodes, rows = np.zeros(cells.shape[1], np.int64), np.arange(cells.shape[1])
+        while len(rows := rows[self.columns[nodes[rows]] >= 0]):
+            at = nodes[rows]
+            nodes[rows] = self.children[at] + (cells[self.columns[at], rows] >= self.cuts[at])
+        return nodes
+
+    @cached_property
+    def _levels(self) -> list[Ints]:
+        """The nodes that are cut, by depth."""
+        found, nodes = [], np.zeros(1, np.int64)
+        while len(nodes := nodes[self.columns[nodes] >= 0]):
+            found.append(nodes)
+            nodes = np.append(self.children[nodes], self.children[nodes] + 1)
+        return found
+
+    def boxes(self, sizes: Sequence[int]) -> Ints:
+        """Of shape (2, nodes, columns): each node's first cells, and those past its last."""
+        boxes = np.zeros((2, len(self.columns), len(sizes)), np.int64)
+        boxes[1, 0] = sizes
+        for nodes in self._levels:
+            low, columns = self.children[nodes], self.columns[nodes]
+            boxes[:, low] = boxes[:, low + 1] = boxes[:, nodes]
+            boxes[1, low, columns] = boxes[0, low + 1, columns] = self.cuts[nodes]
+        return boxes
+
+    def totals(self, sums: Floats) -> Floats:
+        """Each node's sum, from the leaves'."""
+        totals = sums.copy()
+        for nodes in reversed(self._levels):
+            totals[nodes] = totals[self.children[nodes]] + totals[self.children[nodes] + 1]
+        return totals
+
+    def volume_shares(self, edges: Sequence[Floats]) -> Floats:
+        """For each node that is cut, its lower child's share of its volume."""
+        boxes, shares = self.boxes([len(own) - 1 for own in edges]), np.zeros(len(self.columns))
+        for j, own in enumerate(edges):
+            at = self.columns == j
+            start = own[boxes[0, at, j]]
+            shares[at] = (own[self.cuts[at]] - start) / (own[boxes[1, at, j]] - start)
+        return shares
+
+    def paying(self, rows: Floats, volumes: Floats, penalty: float) -> Flags:
+        """The cuts of the pruning with the greatest log-likelihood less a penalty for each. `rows` is every
+        node's, and `volumes` is as from `volume_shares`."""
+        worth, kept = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
+        for nodes in reversed(self._levels):
+            low = self.children[nodes]
+            own = _gains(rows[low], rows[low + 1], volumes[nodes]) + worth[low] + worth[low + 1] - penalty
+            worth[nodes], kept[nodes] = own.clip(0), own > 0
+        for nodes in self._levels:
+            kept[self.children[nodes]] &= kept[nodes]
+            kept[self.children[nodes] + 1] &= kept[nodes]
+        return kept
+
+    def masses(self, rows: Floats, volumes: Floats, kept: Flags) -> Floats:
+        """Every node's probability. A cut that is not kept shares its node's by volume."""
+        masses = np.ones(len(rows))
+        for nodes in self._levels:
+            low = self.children[nodes]
+            counted = (rows[low] + _PRIOR_ROWS * volumes[nodes]) / (rows[nodes] + _PRIOR_ROWS)
+            masses[low] = masses[nodes] * np.where(kept[nodes], counted, volumes[nodes])
+            masses[low + 1] = masses[nodes] - masses[low]
+        return masses
+
+    def pruned(self, kept: Flags) -> tuple["Tree", Ints]:
+        """With only some cuts; and which of this one's nodes it has."""
+        nodes = np.sort(np.concatenate([[0], self.children[kept], self.children[kept] + 1]))
+        own = replace(self, columns=np.where(kept, self.columns, -1)[nodes], cuts=self.cuts[nodes])
+        return replace(own, children=np.searchsorted(nodes, self.children[nodes])), nodes
+
+
+def _gains(lower: Floats, upper: Floats, share: Floats) -> Floats:
+    """The log-likelihood that a cut adds, from the rows on its two sides and the lower one's share of
+    volume."""
+    total, tiny = lower + upper + 1e-300, 1e-300
+    return np.asarray(
+        lower * np.log(lower / total / (share + tiny) + tiny)
+        + upper * np.log(upper / total / (1 - share + tiny) + tiny)
+    )
+
+
+def grown(cells: Ints, rows: Floats, edges: Sequence[Floats], most: int = MOST_LEAVES) -> Tree:
+    """Cut the heaviest box again and again. `cells` has shape (columns, points), and `rows` each point's."""
+    size = max(map(len, edges))
+    padded, across = (
+        np.array([np.pad(own, (0, size - len(own)), "edge") for own in edges]),
+        np.arange(len(edges)),
+    )
+    flat, nodes = cells + across[:, None] * size, [[-1, 0, 0]]
+    waiting = [(-rows.sum(), 0, np.arange(len(rows)), np.array([[0, len(own) - 1] for own in edges]).T)]
+    while waiting and -waiting[0][0] >= _LEAST_ROWS and len(nodes) < 2 * most - 1:
+        _, node, index, box = heapq.heappop(waiting)
+        own, weights = flat[:, index], rows[index]
+        counts = np.bincount(own.ravel(), np.tile(weights, len(edges)), len(edges) * size).reshape(-1, size)
+        below, (start, end) = counts.cumsum(axis=1) - counts, padded[across, box][:, :, None]
+        inside = (box[0, :, None] < np.arange(size)) & (np.arange(size) < box[1, :, None])
+        if not inside.any():
+            continue
+        shares = np.where(inside, (padded - start) / (end - start), 0.5)
+        gains = np.where(inside, _gains(below, (weights.sum() - below).clip(0), shares), -np.inf)
+        j, cut = divmod(int(gains.argmax()), size)
+        if gains[j, cut] < _CLEAR_GAIN:
+            passed = (below + counts / 2) / weights.sum()
+            peek = slice(None, None, -(-len(index) // _PEEK_ROWS))
+            j = int(
+                np.where(
+                    inside.any(axis=1), _dependences(passed.take(own[:, peek]), weights[peek]), -1
+                ).argmax()
+            )
+            cut = int(
+                np.where(
+                    inside[j], np.abs(below[j] / weights.sum() - 0.5) + np.abs(shares[j] - 0.5) / 100, 9
+                ).argmin()
+            )
+        nodes[node], upper = [j, cut, len(nodes)], cells[j, index] >= cut
+        for side, part in enumerate((index[~upper], index[upper])):
+            (child := box.copy())[1 - side, j] = cut
+            heapq.heappush(waiting, (-rows[part].sum(), len(nodes), part, child))
+            nodes.append([-1, 0, 0])
+    return Tree(*np.array(nodes).T)
+
+
+def _dependences(ranks: Floats, weights: Floats) -> Floats:
+    """For each column, the greatest squared correlation of its ranks or their squares with another's."""
+    scores = np.concatenate([ranks, (ranks - 0.5) ** 2])
+    scores = (scores - (scores @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+    scores /= np.sqrt((scores**2).sum(axis=1, keepdims=True)) + 1e-9
+    squares = ((scores @ scores.T) ** 2).reshape(2, len(ranks), 2, -1).sum(axis=(0, 2))
+    return np.asarray((squares * (1 - np.eye(len(ranks)))).max(axis=1))
+
+
+def chosen_cuts(tree: Tree, training: Floats, held: Floats, volumes: Floats) -> Flags:
+    """Those of the pruning that is nearest to the held-out rows on the Scheffé sets of all. Both have every
+    node's rows."""
+    # It loads compiled loops, which a stored estimate does without.
+    from scheffe.estimators.selection.cross_validation import Scoreboard
+
+    board, leaves, tried = (
+        Scoreboard(),
+        tree.columns < 0,
+        [tree.paying(training, volumes, each) for each in _PENALTIES],
+    )
+    fits = [tree.masses(training, volumes, kept)[leaves] for kept in tried]
+    for fit in fits:
+        board.add(fit - held[leaves] / max(held[0], 1e-300))
+    tied = np.array(board.scores) <= min(board.scores) + 2 / np.sqrt(max(held[0], 1))
+    return tried[int(np.where(tied, np.log(np.array(fits) + 1e-300) @ held[leaves], -np.inf).argmax())]
+
+
+def tree_name(kept: Flags) -> str:
+    return f"tree of {kept.sum() + 1:,} boxes" if kept.any() else "tree of one box"

@@ -1,0 +1,1 @@
+"""An estimate put to work on rows: scoring them, and drawing new ones."""

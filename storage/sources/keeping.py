@@ -1,0 +1,104 @@
+"""A source whose chunks also have some columns as they are stored, to be written out again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from scheffe.estimators.chunk import Chunk
+from scheffe.estimators.errors import InputError
+from scheffe.storage.sources.arrow_values import to_arrow
+from scheffe.storage.sources.buffers import from_numpy, is_text, to_numpy
+from scheffe.storage.sources.members import Member
+from scheffe.storage.sources.partition import Conversion, Partition
+from scheffe.storage.sources.request import Request
+from scheffe.storage.sources.source import Source, Tables, chosen_columns, listed
+from scheffe.storage.sources.table import Batch
+from scheffe.storage.sources.values import column_of, to_exact, value_type
+
+
+@dataclass(frozen=True)
+class KeptChunk(Chunk):
+    kept: Batch = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class KeptSource(Source):
+    kept: dict[str, pa.DataType] = field(default_factory=dict)
+    """The columns that its chunks keep."""
+
+
+@dataclass(frozen=True)
+class _Keeping(Conversion):
+    kept: dict[str, pa.DataType] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [*super().names, *self.kept]
+
+    def chunk(self, batch: Batch, partition: Partition) -> KeptChunk:
+        kept = {
+            name: _typed(name, batch[name], datatype, partition.decimal)
+            for name, datatype in self.kept.items()
+        }
+        return KeptChunk(super().chunk(batch, partition).columns, kept=kept)
+
+
+def open_keeping(source: object, request: Request, keep: Sequence[str]) -> KeptSource:
+    """As `open_source`. A kept column has one type for all the tables."""
+    named = request.columns and tuple(dict.fromkeys([*request.columns, *keep]))
+    tables = replace(Tables.of(listed(source), replace(request, columns=named)), request=request)
+    if not tables.members:
+        return KeptSource(
+            request.expected, (), tables.files, 0, by=request.by, kept=dict.fromkeys(keep, pa.null())
+        )
+    blocks, columns = chosen_columns(tables, keep)
+    if keep and blocks.tables.members[0].unnest:
+        raise InputError("The rows are the elements of lists, so no other column can be kept beside them.")
+    kept = {name: _kept_type(name, tables.members) for name in keep}
+    return KeptSource(**vars(blocks.source(_Keeping(columns, kept=kept))), kept=kept)
+
+
+def _kept_type(name: str, members: Sequence[Member]) -> pa.DataType:
+    """The type that holds a column's values in every table. In a CSV file, digits with leading zeros are
+    text, and so is a column that starts with no value."""
+    types = {value_type(each.types[name]) for each in members}
+    spelled = any(
+        name in each.table.spelled_text or (each.table.textual and each.types[name] == pa.null())
+        for each in members
+    )
+    if spelled or (len(types) > 1 and any(map(is_text, types))):
+        return pa.string()
+    try:
+        schemas = [pa.schema([(name, each)]) for each in types]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(name).type
+    except pa.ArrowException:
+        raise InputError(
+            f'Column "{name}" is of types {" and ".join(sorted(map(str, types)))}, so it cannot be kept.'
+        ) from None
+
+
+def _typed(name: str, array: pa.Array, datatype: pa.DataType, decimal: str | None) -> pa.Array:
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    if array.type == datatype:
+        return array
+    if is_text(array.type) and (column := column_of(name, datatype)) is not None:
+        values, remainders = to_exact(array, column, decimal)
+        known = np.nan_to_num(values, posinf=np.inf, neginf=-np.inf)
+        if column.spelled:
+            return from_numpy(np.ma.array(values, mask=np.isnan(values)))
+        if column.kind == "integer" and np.any(known != np.floor(known)):
+            raise InputError(
+                f'Column "{name}" starts with whole numbers and then has '
+                f"{known[known != np.floor(known)][0]:g}, so it cannot be kept as one type."
+            )
+        whole = to_arrow(column, known)
+        if remainders is not None:
+            ticks = np.rint(np.nan_to_num(remainders) / column.tick).astype(np.int64)
+            whole = from_numpy(to_numpy(whole).view(np.int64) + ticks).view(whole.type)
+        return whole.take(from_numpy(np.ma.array(np.arange(len(values)), mask=np.isnan(values))))
+    try:
+        return array.cast(datatype)
+    except pa.ArrowException as error:
+        raise InputError(f'Column "{name}" cannot be kept as {datatype}: {error}') from None
