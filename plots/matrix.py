@@ -21,7 +21,7 @@ from scheffe.plots.curves import Series, draw_densities
 from scheffe.plots.ruler import Ruler, choose_ruler
 
 _CELLS = 72
-_BLUR = 1.0
+_BLUR = 1.3
 """In cells. It takes out the noise of the draws."""
 _MOST_VALUES = 16
 """A column of whole numbers with no more than this in view has a cell for each."""
@@ -156,6 +156,7 @@ def _label(ax: Axes, which: Any, column: Column, side: _Side, outer: bool) -> No
         label1On=outer,
         rotation=90 * upright,
     )
+    axis.offsetText.set_visible(False)
     axis.label.set(visible=outer, fontsize="small")
 
 

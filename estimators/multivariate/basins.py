@@ -82,10 +82,10 @@ def _heights(law: JointLaw, points: Floats) -> Floats:
     logs = np.log(law.dependence(points, 32)[0] + 1e-15)
     for margin, x, apart in zip(law.margins, points, _apart(law, points), strict=True):
         own = unit_free(margin.floored(x), [margin], x[None])
-        if isinstance(margin, NumberMargin):
-            ranks = margin.ranks(x).mean(axis=0)
+        if isinstance(margin, NumberMargin) and (smooth := margin.density.without_atoms()):
+            ranks = smooth.cdf(x[:, None])
             reach = np.minimum(_WINDOW, np.minimum(ranks, 1 - ranks) / 2)
-            widths = np.diff(np.interp([ranks - reach, ranks + reach], *margin.unrounded()), axis=0)[0]
+            widths = smooth.quantile(ranks + reach) - smooth.quantile(ranks - reach)
             own = np.where(
                 apart | (widths <= 0), own, np.log(2 * reach / np.where(widths > 0, widths, 1) + 1e-300)
             )

@@ -26,7 +26,8 @@ _TREE_LEAVES, _QUICK_LEAVES = 1024, 64
 """For the tree that is a candidate of `auto`."""
 _LEAST_WEIGHT = 0.02
 """A candidate with less of the blend is left out, and a mixture that would have less gets no passes."""
-_UNSEEN = 1.3
+_UNSEEN, _SURE = 1.3, 3.0
+"""The factor for what the witness cannot find, and how many of its variances are taken to be noise."""
 _ALONE = 3
 _LIKELY = 1.5
 """A blend is as likely as the likeliest if it is within so many standard errors of it."""
@@ -67,7 +68,7 @@ def search(setting: Setting, margins: Sequence[Margin], method: str) -> Search[C
     d = len(margins)
     if len(setting.sample) < _FEWEST_ROWS or setting.sample.held.all() or not setting.sample.held.any():
         alone = Blend(np.ones(1), (Independence(),))
-        return Chosen(alone, alone, _INDEPENDENT.name, (), 0.0, 2 * noise_of(d * (d - 1) / 2, setting.rows))
+        return Chosen(alone, alone, _INDEPENDENT.name, (), noise_of(d * (d - 1) / 2, setting.rows), 0.0)
     if method == "tree":
         entrants = [(yield from tree(setting))]
     else:
@@ -212,5 +213,6 @@ def _misfit(shown: Witnessed, setting: Setting) -> float:
     """What the witness shows beyond its own noise, and a share more for what it cannot find."""
     variance = shown.variance * setting.design_effect
     return min(
-        _UNSEEN * float(np.sqrt(max(max(shown.distance, 0) ** 2 - variance, 0))), 1 + shown.distance / 2
+        _UNSEEN * float(np.sqrt(max(max(shown.distance, 0) ** 2 - _SURE * variance, 0))),
+        1 + shown.distance / 2,
     )

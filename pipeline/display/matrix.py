@@ -20,7 +20,7 @@ from scheffe.plots.figure import SCALES
 from scheffe.plots.matrix import Joint, draw_matrix
 from scheffe.storage.record import JointRecord, column_names
 
-_DRAWS = 2**17
+_DRAWS = 2**18
 _MOST_OVERLAID = 4
 
 

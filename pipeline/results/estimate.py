@@ -269,7 +269,8 @@ class Estimate(Stored):
     def __repr__(self) -> str:
         return (
             f"<Estimate of {', '.join(self.columns)} from {self.rows:,} rows: "
-            f"{self.chosen}; L1 error about {self.l1_error:.2g}{''.join(f'. {note}' for note in self.notes)}>"
+            f"{self.chosen}; L1 error about "
+            f"{self.l1_error:.2g}{''.join(f'. {note[:-1]}' for note in self.notes)}>"
         )
 
     def _box(self, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
