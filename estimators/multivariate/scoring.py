@@ -44,6 +44,7 @@ def shared_atom_widths(estimates: Sequence[Sequence[Margin]]) -> list[float]:
     found = []
     for own in zip(*estimates, strict=True):
         numbers = [each for each in own if isinstance(each, NumberMargin)]
-        step = max((each.density.axes[0].lattice for each in numbers), default=1.0)
+        numbers = [each for each in numbers if each.density.without_atoms()]
+        step = min((each.density.axes[0].lattice for each in numbers), default=1.0)
         found.append(step or _NARROWER * float(np.median([each.atom_width for each in numbers])))
     return found

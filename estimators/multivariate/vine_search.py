@@ -26,9 +26,9 @@ _CARRIED = 1.3
 _WORTH = 0.15
 """After a level that adds less than this share of the squared error, only a dependence that the sample
 shows is worth another pass."""
-_HOPELESS = 0.1
-"""The vine is given up if it would still be this far behind a rival in mean log density, were each further
-level to gain as much as the last."""
+_FALLING, _HOPELESS = 0.7, 0.1
+"""Once a level gains less than the first share of the one before, the vine is given up if it would still be
+the second behind a rival in mean log density, were each further level to gain as much."""
 _PILOT_ROUNDS, _PILOT_SPAN = 3, 0.05
 """Where conditional ranks are intervals as wide as this, a pilot fit shows where in them the rows are."""
 
@@ -171,7 +171,7 @@ def vine(setting: Setting, rival: float) -> Search[Entrant | None]:
     """The vine, unless it has no chance against a candidate with this mean log density."""
     final: Levels = ()
     trial: Levels = ()
-    squares, total, fruitful, d = 0.0, 0.0, True, len(setting.steps)
+    squares, total, before, fruitful, d = 0.0, 0.0, 0.0, True, len(setting.steps)
     for depth in range(1, d):
         (plans,) = yield [partial(_planned, setting, final)]
         pairs: list[FittedPair | None] = [None] * len(plans)
@@ -190,8 +190,9 @@ def vine(setting: Setting, rival: float) -> Search[Entrant | None]:
         gain = sum(pair.gain for pair in pairs if pair)
         squares, total = squares + sum(pair.error**2 for pair in pairs if pair), total + gain
         fruitful = gain > _WORTH * squares
-        if depth > 1 and total + gain * (d - 1 - depth) < rival - _HOPELESS * max(rival, 1):
+        if gain < _FALLING * before and total + gain * (d - 1 - depth) < rival - _HOPELESS * max(rival, 1):
             return None
+        before = gain
     used = sum(edge.copula is not None for level in final for edge in level)
     name = f"vine of {used} pair{'s' * (used != 1)}"
     return (

@@ -21,7 +21,7 @@ _LEAF_PRIOR = 10.0
 _LEAST_GAIN = 9.0
 """The χ² that a cut needs, past the first two levels."""
 _LEAST_DRAWS = 4000
-_MOST_TERMS, _MOST_CONTRASTS = 8, 6
+_MOST_TERMS, _MOST_CONTRASTS = 12, 6
 
 
 class Described(NamedTuple):
@@ -82,7 +82,7 @@ def witnessed(
 def _contrasts(scores: Floats, rows: int, used: int, weights: Floats) -> Floats:
     """Sums of a smooth function of each column, whose variance differs most between the rows and the draws,
     and beyond chance. A total that is nearly fixed by its parts is one (Donnell and others 1994)."""
-    count = int(np.clip(np.sqrt(rows / len(scores)) / 4, 2, _MOST_TERMS))
+    count = int(np.clip(np.sqrt(rows / len(scores)) / 2, 2, _MOST_TERMS))
     knots = np.linspace(-2, 2, count + 1)[1:-1] if count > 2 else np.zeros(1)
     terms = np.concatenate([scores, *(np.abs(scores - knot) for knot in knots)], dtype=np.float32)
     terms -= terms[:, :used].mean(axis=1, keepdims=True)

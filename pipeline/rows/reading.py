@@ -35,17 +35,13 @@ def csv_settings(record: AnyRecord) -> dict[str, Any]:
 def open_like(
     source: object, record: AnyRecord, columns: Sequence[Column], reading: Reading, keep: Sequence[str] = ()
 ) -> KeptSource:
-    """The source, read for an estimate's columns, by name or, for a bare array or if others are named, in
-    their order."""
-    names = reading.columns or (None if hasattr(source, "dtype") else tuple(each.name for each in columns))
-    if names is not None and len(names) != len(columns):
-        raise InputError(f"The estimate has {len(columns)} column(s), and `columns` names {len(names)}.")
-    if names is not None and sorted(names) == sorted(each.name for each in columns):
-        names = tuple(each.name for each in columns)
-    expected = tuple(
-        replace(each, name=name, origin=0) for name, each in zip(names or (), columns, strict=False)
+    """The source, read for an estimate's columns: by name or, for a bare array, in their order."""
+    expected = tuple(replace(each, origin=0) for each in columns)
+    request = replace(
+        request_of(reading, record.provenance.by),
+        columns=tuple(each.name for each in columns),
+        expected=expected,
     )
-    request = replace(request_of(reading, record.provenance.by), columns=names, expected=expected)
     opened = open_keeping(source, request, keep)
     if len(opened.columns) != len(columns):
         raise InputError(f"The rows have {len(opened.columns)} column(s), and the estimate {len(columns)}.")

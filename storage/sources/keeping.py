@@ -53,6 +53,13 @@ def open_keeping(source: object, request: Request, keep: Sequence[str]) -> KeptS
         return KeptSource(
             request.expected, (), tables.files, 0, by=request.by, kept=dict.fromkeys(keep, pa.null())
         )
+    first = tables.members[0]
+    if first.table.array and not set(request.columns or ()) <= first.types.keys():
+        # A bare array's columns have no names of their own, and match in their order.
+        expected = tuple(
+            replace(column, name=name) for column, name in zip(request.expected, first.types, strict=False)
+        )
+        tables = replace(tables, request=replace(request, columns=None, expected=expected))
     blocks, columns = chosen_columns(tables, keep)
     if keep and blocks.tables.members[0].unnest:
         raise InputError("The rows are the elements of lists, so no other column can be kept beside them.")

@@ -15,6 +15,7 @@ from s3fs import S3FileSystem
 import scheffe
 from scheffe.pipeline.jobs.job import read_job
 from scheffe.pipeline.jobs.runs import run
+from scheffe.pipeline.rows import sampling
 
 
 @pytest.fixture(scope="module", params=S3_SERVICES, autouse=True)
@@ -119,3 +120,12 @@ def test_a_service_that_is_down_is_a_fault_that_may_pass(estimate, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     with pytest.raises(OSError, match="Cannot reach s3://bucket/out"):
         estimate.save("s3://bucket/out.zarr")
+
+
+@pytest.mark.parametrize("name", ["rows", "rows.parquet"])
+def test_rows_are_written_whole_and_replaced(bucket, estimate, name, monkeypatch):
+    monkeypatch.setattr(sampling, "_BLOCK", 50)
+    for n in (900, 500):
+        assert scheffe.sample(estimate, n, output=f"{bucket}/{name}") == n
+    assert len(scheffe.score(estimate, f"{bucket}/{name}")) == 500
+    assert not [path for path in fsspec.filesystem("s3").find(bucket) if ".tmp" in path]
