@@ -57,7 +57,7 @@ def vine(rows):
     def each(functions, x):
         return np.column_stack([own(y) for own, y in zip(functions, x.T.copy(), strict=True)])
 
-    controls = pv.FitControlsVinecop(FAMILIES, num_threads=THREADS)
+    controls = pv.FitControlsVinecop(FAMILIES)
     copula = pv.Vinecop.from_data(each(cdfs, rows).clip(1e-10, 1 - 1e-10), controls)
     return lambda x: copula.pdf(each(cdfs, x).clip(1e-10, 1 - 1e-10)) * each(pdfs, x).prod(axis=1)
 
@@ -68,7 +68,6 @@ def kernel(rows):
 
 
 ESTIMATORS = {"scikit-learn": mixture, "pyvinecopulib": vine, "SciPy": kernel}
-THREADS = 2
 
 
 def densities(rows, points):

@@ -30,6 +30,18 @@ def origin_shifts(model: Sequence[Column], columns: Sequence[Column]) -> Floats:
     return np.array([float(mine.origin - theirs.origin) for mine, theirs in zip(columns, model, strict=True)])
 
 
+def check_readable_as(model: Sequence[Column], columns: Sequence[Column]) -> None:
+    """Refuse other rows whose values cannot be put on a model's scales."""
+    origin_shifts(model, columns)
+    for mine, theirs in zip(columns, model, strict=True):
+        if (mine.zone is None) != (theirs.zone is None):
+            raise InputError(
+                f'The times of "{theirs.name}" have {"a" if theirs.zone else "no"} zone in the estimate, '
+                f"and {'one' if mine.zone else 'none'} "
+                "in these rows, so the same clock time may be another instant. Give them one type."
+            )
+
+
 @dataclass(frozen=True)
 class Alignment:
     """The way from one grid to the same cells on other scales. Cells that become equal there join."""

@@ -22,6 +22,9 @@ Kind = Literal["float", "float32", "float16", "integer", "timestamp", "date", "d
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 """The ticks in a second, by unit."""
 
+FLAG = (0, 1)
+"""The `limits` of a column of booleans."""
+
 _NARROW = ("float32", "float16")
 _DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
@@ -75,7 +78,7 @@ class Column:
     """A whole number near the data, so that float64 keeps the differences of large integers and times.
     It is chosen once the rows are counted."""
     limits: tuple[int, int] | None = field(default=None, compare=False)
-    """The least and the greatest integer that its stored type can hold. A flag's are 0 and 1."""
+    """The least and the greatest integer that its stored type can hold."""
     labels: tuple[str, ...] | None = None
     """For text among joint columns, its labels in order, which are none until they are counted. A label's
     value is its place among them, and that of any other text is one past the last."""
@@ -127,7 +130,11 @@ class Column:
             array = np.asarray(values, dtype=object if as_objects else None)
         except ValueError as error:
             raise InputError(f'The values for "{self.name}" are not an array of one shape.') from error
-        if (found := self._exact_array(array)) is None:
+        # NumPy has the times of an Arrow or Polars column in UTC, and drops their zone.
+        zoned = getattr(getattr(values, "type", None), "tz", None) or getattr(
+            getattr(values, "dtype", None), "time_zone", None
+        )
+        if (found := (replace(self, zone=None) if zoned else self)._exact_array(array)) is None:
             pairs = np.array([self._exact_value(each) for each in array.flat]).reshape(*array.shape, 2)
             found = exact(pairs[..., 0].copy(), pairs[..., 1].copy())
         if self.kind in _NARROW and array.dtype != self.kind:

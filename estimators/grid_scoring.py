@@ -1,6 +1,6 @@
 """How likely single rows are under an estimate on a grid."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,10 @@ class GridScorer:
         ]
 
     @cached_property
+    def _smooth(self) -> list[NumberMargin]:
+        return [replace(own, smooth=True) if own.density.axes[0].lattice else own for own in self.margins]
+
+    @cached_property
     def _law(self) -> ScoreLaw:
         # Light cells get more than their share of the points, so that small p-values keep their digits.
         mass = self.density.mass.ravel()
@@ -40,29 +44,37 @@ class GridScorer:
             np.cumsum(chances), (np.arange(self.draws) + 0.5) * (chances.sum() / self.draws)
         )
         points = self.density.drawn_in(cells, np.random.default_rng(0)).T
-        return ScoreLaw.of(unit_free(self._whole(points), self.margins, points), mass[cells] / chances[cells])
+        return ScoreLaw.of(
+            unit_free(self._whole(points)[1], self.margins, points), mass[cells] / chances[cells]
+        )
 
-    def _whole(self, points: Floats) -> Floats:
-        alone = [margin.floored(x) for margin, x in zip(self.margins, points, strict=True)]
-        if len(alone) == 1:
-            return alone[0]
-        spelled = [
-            margin.respelled(x) for margin, x in zip(self.margins, points.clip(-_FAR, _FAR), strict=True)
-        ]
-        return np.asarray(np.maximum(self.density.logpdf(np.array(spelled).T), np.sum(alone, axis=0) + FLOOR))
+    def _whole(self, points: Floats) -> tuple[Floats, Floats]:
+        """The log densities as `logpdf` gives them, and as the values were recorded."""
+        alone = [margin.floored(x) for margin, x in zip(self._smooth, points, strict=True)]
+        logs = recorded = alone[0]
+        if len(alone) > 1:
+            spelled = [
+                margin.respelled(x) for margin, x in zip(self.margins, points.clip(-_FAR, _FAR), strict=True)
+            ]
+            logs = recorded = np.maximum(
+                self.density.logpdf(np.array(spelled).T), np.sum(alone, axis=0) + FLOOR
+            )
+        for margin, smooth, x, own in zip(self.margins, self._smooth, points, alone, strict=True):
+            if margin is not smooth:
+                recorded = recorded + (margin.floored(x) - own)
+        return logs, recorded
 
     def log_density(self, points: Floats) -> Floats:
-        return self._scored(points, None)[0]
+        return self._scored(points, None)[1]
 
     def scored(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         return self._scored(points, rng)
 
     def _scored(self, points: Floats, rng: np.random.Generator | None) -> tuple[Floats, Floats]:
+        """The log densities; and the p-values or, with no `rng`, the log densities as recorded."""
         if not (missing := np.isnan(points)).any():
-            logs = self._whole(points)
-            return logs, logs if rng is None else self._law.p_values(
-                unit_free(logs, self.margins, points), rng
-            )
+            logs, own = self._whole(points)
+            return logs, own if rng is None else self._law.p_values(unit_free(own, self.margins, points), rng)
         patterns, found = 2 ** np.arange(len(points)) @ missing, np.full((2, points.shape[1]), np.nan)
         for pattern in np.flatnonzero(np.bincount(patterns)).tolist():
             if kept := [j for j in range(len(points)) if not pattern >> j & 1]:

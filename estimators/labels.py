@@ -11,6 +11,8 @@ Label = Key | tuple[Key, ...]
 Spellings = Mapping[tuple[int, Key], str]
 """How some keys were written before they were read as numbers, such as 07, by their place and value."""
 
+MOST_LABELS = 100
+"""Of text among joint columns."""
 MOST_GROUPS = 100_000
 MOST_JOINT_GROUPS = 5000
 """With several columns, each group has a dense table of counts and takes far longer to smooth."""

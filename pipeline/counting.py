@@ -47,7 +47,8 @@ def count(source: Source, row_filter: RowFilter, reading: Reading, gridded: bool
     """The tally of a source's usable rows, of which there may be none. Unless it is `gridded`, it is for a
     copula, and has no joint counts."""
     d = len(source.columns)
-    tallying = Tallying(source.columns, row_filter, most_groups(d) if gridded else MOST_COPULA_GROUPS)
+    most, width = (most_groups(d), 1) if gridded else (MOST_COPULA_GROUPS, d)
+    tallying = Tallying(source.columns, row_filter, most, width)
     incomplete, ordering = reading.incomplete != (None, None), Ordering(d, bool(source.by))
     if incomplete and d > 1:
         raise InputError(f"`censored` and `truncated` are for one column, and there are {d}.")
@@ -65,7 +66,7 @@ def count(source: Source, row_filter: RowFilter, reading: Reading, gridded: bool
     if reading.ordered:
         order = ordering.measured(others.pop(), tally.places.__getitem__, len(tally.labels))
         tally = with_order(tally, order, range(d))
-    (tally,) = finished([tally], lambda each: [reduce(each[0], source, "refine")])
+    (tally,) = finished([tally], lambda each: [reduce(each[0], source, "refine")], width)
     if reading.cluster is not None and tally.filled:
         _log.info("Reading the rows again, to measure their clusters.")
         tally = with_clusters(

@@ -31,7 +31,8 @@ def needs_copula(columns: Sequence[Column], settings: Settings) -> bool:
         )
     if settings.methods or settings.shape is not None:
         raise InputError(
-            f"`{'methods' if settings.methods else 'shape'}` takes at most 3 columns, and got {len(columns)}."
+            f"`{'methods' if settings.methods else 'shape'}` needs a grid, which has at most 3 columns and "
+            "no text."
         )
     return True
 

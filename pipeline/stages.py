@@ -80,7 +80,7 @@ def request_of(reading: Reading, earlier: tuple[GroupKey, ...] = ()) -> Request:
 
 def open_rows(source: object, settings: Settings) -> Source:
     """List the source's partitions, and check its columns."""
-    labelled = settings.method in COPULA_METHODS and not settings.methods and settings.shape is None
+    labelled = bool(set(settings.wanted) & set(COPULA_METHODS))
     opened = open_source(source, replace(request_of(settings), labelled=labelled))
     # A method's settings are refused now, and not after the pass.
     if not needs_copula(opened.columns, settings):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import Any
 from uuid import uuid4
@@ -19,6 +20,7 @@ from fsspec import AbstractFileSystem
 from scheffe.estimators.errors import InputError
 from scheffe.storage.locations import is_local, locate, redact
 from scheffe.storage.remote import reaching
+from scheffe.storage.sources.naming import is_hidden
 
 SUFFIXES = (".parquet", ".pq")
 _MARK = "_scheffe_rows"
@@ -42,7 +44,7 @@ class Parts:
     """The columns whose values hardly repeat, and which neither a dictionary nor compression would shrink."""
 
     def path(self, number: int) -> str:
-        return f"{self.folder}/part-{number:06d}.parquet"
+        return f"{self.folder}/{_part_name(number)}"
 
     def write(self, number: int, tables: Iterable[pa.Table]) -> int:
         """Write one part, in place of any from an earlier try of the task. Returns its rows."""
@@ -87,7 +89,8 @@ def _opened(files: AbstractFileSystem, path: str, mode: str = "wb") -> Any:
 
 
 def check_rows_output(output: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
-    """Refuse an output that would replace one of the input files, or anything but earlier rows."""
+    """Refuse an output that would replace an input or lie within one, or replace anything but earlier
+    rows."""
     (files, place), name = locate(output), redact(os.fspath(output))
     place = os.path.realpath(place) if is_local(files) else place.rstrip("/")
     if place.lower().endswith(_OTHER_FORMATS):
@@ -95,11 +98,18 @@ def check_rows_output(output: str | os.PathLike[str], inputs: Sequence[str] = ()
             f"Rows are written as Parquet. Name a file that ends in .parquet, or a folder, and not {name}."
         )
     for path in inputs:
-        own = locate(path)[1]
-        if f"{os.path.realpath(own) if is_local(files) else own}/".startswith(f"{place}/"):
+        own = locate(path)[1].rstrip("/")
+        own = os.path.realpath(own) if is_local(files) else own
+        if f"{own}/".startswith(f"{place}/"):
             raise InputError(f"{name} is being read, so it cannot be the output.")
+        if place.startswith(f"{own}/") and not any(map(is_hidden, place[len(own) + 1 :].split("/"))):
+            raise InputError(
+                f"{name} is inside the source, which would read it as more rows. Choose another output."
+            )
     with _reaching(files, name):
         files.invalidate_cache()
+        if is_local(files) and any((each / ".zgroup").exists() for each in Path(place).parents):
+            raise InputError(f"{name} is inside a Zarr store. Choose another output.")
         if files.isdir(place):
             names = {basename(each.rstrip("/")) for each in files.ls(place, detail=False)}
             if place.lower().endswith(SUFFIXES) or (
@@ -110,6 +120,20 @@ def check_rows_output(output: str | os.PathLike[str], inputs: Sequence[str] = ()
             raise InputError(
                 f"{name} is a file, and its name does not end in .parquet. Choose another output."
             )
+
+
+def columns_at(output: str | os.PathLike[str]) -> list[str]:
+    """The columns of the rows that an output holds now, if it holds any."""
+    files, place = locate(output)
+    with _reaching(files, os.fspath(output)), suppress(FileNotFoundError, pa.ArrowInvalid):
+        path = place if place.lower().endswith(SUFFIXES) else join(place, _part_name(0))
+        with _opened(files, path, "rb") as file:
+            return list(pq.read_schema(file).names)
+    return []
+
+
+def _part_name(number: int) -> str:
+    return f"part-{number:06d}.parquet"
 
 
 @contextmanager

@@ -10,3 +10,6 @@ for by in (None, "g"):
     for weight in (None, "w"):
         scheffe.fit(table, "x", by=by, weight=weight).to_xarray()
 scheffe.profile(table)
+scheffe.score(
+    scheffe.fit(table | {"y": table["x"] + table["w"]}, ["x", "y", "text"]), table | {"y": table["x"]}
+)

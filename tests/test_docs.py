@@ -22,7 +22,7 @@ BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE |
 def examples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual") / "examples"
     shutil.copytree(ROOT / "examples", folder, ignore=shutil.ignore_patterns("results", "*.parquet"))
-    for script in ("flights.py", "orders.py"):
+    for script in ("flights.py", "orders.py", "payments.py"):
         runpy.run_path(str(folder / script))
     return folder
 

@@ -11,8 +11,8 @@ from scheffe.estimators.multivariate.mixture import Coded, Frame, Mixture, log_t
 _DEGREES = 1.0, 4000.0
 _PROBE = 0.15
 """The likelihood is probed at this share of 1/ν, or of 1/20 if that is more, on either side."""
-_PROBED_ROWS = 4
-"""With several components, one row in so many is enough for that."""
+_PROBED_ROWS = 16
+"""With k components one row in k is enough for that, and with more, one in so many."""
 _PRIOR_ROWS = 3.0
 """Each component's table has so many imagined rows of the whole table's shares."""
 _LEAST_VARIANCE = 1e-8
@@ -50,12 +50,15 @@ def sums(mixture: Mixture, rows: Coded, weights: Floats, members: Ints | None = 
     )
     for pattern, index in rows.blocks():
         own, dimension = rows.take(index), len(frame.observed(pattern))
-        shares, squares, terms = mixture.logits(own, pattern)
+        shares, squares, terms = mixture.logits(own, pattern, np.float32)
         rest[0, 3] += (softmax(shares) + own.jacobian) @ weights[index]
-        shares = (shares if members is None else members[index] == np.arange(count)[:, None]) * weights[index]
-        moments[:, places[pattern], -1] += shares.sum(axis=1)
+        shares = shares if members is None else members[index] == np.arange(count)[:, None]
+        shares = shares * weights[index].astype(np.float32)
+        moments[:, places[pattern], -1] += shares.sum(axis=1, dtype=float)
         for k, probe in enumerate(_probes(mixture.degrees)):
-            rest[0, k] += np.vdot(shares[:, ::every], log_t(squares[:, ::every], 1 / probe, dimension))
+            rest[0, k] += np.vdot(
+                shares[:, ::every], log_t(squares[:, ::every].astype(float), 1 / probe, dimension)
+            )
         if frame.tables:
             flags = sparse.csc_array(
                 (
@@ -68,7 +71,9 @@ def sums(mixture: Mixture, rows: Coded, weights: Floats, members: Ints | None = 
             classes += (flags @ shares.T).T
         squares += mixture.degrees
         shares /= squares
-        moments[:, places[pattern], : len(terms)] += (mixture.degrees + dimension) * (shares @ terms.T)
+        moments[:, places[pattern], : len(terms)] += (mixture.degrees + dimension) * (
+            shares.astype(float) @ terms.T
+        )
     return np.hstack([moments.reshape(count, -1), classes, rest])
 
 

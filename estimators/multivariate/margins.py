@@ -54,6 +54,8 @@ class NumberMargin:
     """Whether a value may have several spellings, as floats do."""
     small: bool = False
     """As for `Lookup`."""
+    smooth: bool = False
+    """Whether a rounded value has the density before rounding, and not its probability over the step."""
 
     @cached_property
     def _points(self) -> _Points:
@@ -87,7 +89,10 @@ class NumberMargin:
         on = ends[0] >= np.append(least, np.inf)[own]
         own, spans, atoms = own[on], np.zeros(len(on)), np.zeros(len(on), dtype=bool)
         cdf[:, on] = np.where(wide, ranks[0], ranks.mean(axis=0))[own]
-        pdf[:, on] = np.exp(density.logpdf(values[:, None]))[own]
+        heights = np.exp(density.logpdf(values[:, None]))
+        if axis.lattice and not self.smooth:
+            heights = np.where(wide & ~atom, (ranks[1] - ranks[0]) / axis.lattice, heights)
+        pdf[:, on] = heights[own]
         spans[on], atoms[on] = (wide * (ranks[1] - ranks[0]))[own], atom[own]
         origins, widths = np.append(ends[1, 0], ends[0, 1:]), np.maximum(ends[1] - ends[0], 1e-300)
         with np.errstate(over="ignore"):
@@ -117,14 +122,14 @@ class NumberMargin:
         )
 
     def log_density(self, x: Floats) -> Floats:
-        """As `Density.logpdf` gives it, for finite values."""
+        """That of some finite values, or the log mass of an atom."""
         heights = loops.linear(*self._located(x), self._pieces.heights)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(np.maximum(heights, 0, out=heights), out=heights))
 
     def floored(self, x: Floats) -> Floats:
         """The same for any values but NaN. Far out, it falls as slowly as a Cauchy density."""
-        (centre, spread), x = self.centre_and_spread, x if np.isfinite(x.sum()) else x.clip(-_FAR, _FAR)
+        (centre, spread), x = self.centre_and_spread, x.clip(-_FAR, _FAR)
         logs = self.log_density(x)
         if len(low := np.flatnonzero(~(logs >= FLOOR - np.log(spread)))):
             floor = FLOOR + np.log(spread) - 2 * np.log(spread + np.abs(x[low] - centre))

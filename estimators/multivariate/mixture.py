@@ -140,10 +140,12 @@ def products(y: Floats) -> Floats:
 
 def log_t(squares: Floats, degrees: float, dimension: int) -> Floats:
     """The standard t law's log density, at some squared distances from its centre."""
-    half = (degrees + dimension) / 2
-    logs = np.log1p(squares / degrees)
+    degrees, half = float(degrees), float(degrees + dimension) / 2
+    logs = np.log1p(squares * (1 / degrees))
     logs *= -half
-    logs += special.gammaln(half) - special.gammaln(degrees / 2) - dimension / 2 * np.log(degrees * np.pi)
+    logs += float(
+        special.gammaln(half) - special.gammaln(degrees / 2) - dimension / 2 * np.log(degrees * np.pi)
+    )
     return np.asarray(logs)
 
 
@@ -196,15 +198,15 @@ class Mixture:
     def _log_shares(self) -> Floats:
         return np.pad(np.log(self.shares + _TINY), [(0, 0), (0, 1)])
 
-    def logits(self, rows: Coded, pattern: int) -> tuple[Floats, Floats, Floats]:
+    def logits(self, rows: Coded, pattern: int, dtype: type = np.float64) -> tuple[Floats, Floats, Floats]:
         """For rows of one pattern: their log density in each component, their squared distances from it, and
         the `products` of their coordinates."""
         (form, logs), seen = self._form(pattern), self.frame.observed(pattern)
-        squares = form @ (terms := products(rows.y[seen]))
-        logits = log_t(np.maximum(squares, 0, out=squares), self.degrees, len(seen))
-        logits += logs[:, None]
+        squares: Floats = (form @ (terms := products(rows.y[seen]))).clip(0, 1e30).astype(dtype, copy=False)
+        logits = log_t(squares, self.degrees, len(seen))
+        logits += logs[:, None].astype(dtype)
         for own in rows.classes:
-            logits += self._log_shares.take(own, axis=1)
+            logits += self._log_shares.astype(dtype).take(own, axis=1)
         return logits, squares, terms
 
     def likelihoods(self, rows: Coded) -> tuple[Floats, Ints]:

@@ -23,12 +23,14 @@ _MOST_MIXED, _BINS = 5, 6
 _FIRST_ROWS, _FIRST_COMPONENTS = 20_000, 8
 """Every scale is tried with these, and only the best with more."""
 SEARCH_ROWS, _MOST_COMPONENTS = 100_000, 64
-_STEPS, _SPLIT_STEPS = 40, 12
-_SETTLED = 0.01
+_STEPS, _SPLIT_STEPS = 25, 10
+_SETTLED = 0.02
 """EM stops once a step gains less than this for each parameter."""
 _SPLIT_COST = 0.9
 """A split must gain this for each parameter that it adds. Chance alone gains a half."""
-_PASSES = 4
+_NEAR = 0.01
+_PASSES, _COSTLY = 4, 16
+"""A mixture of more components than the second gets half as many passes."""
 _BIAS = 0.7
 """Components are added until the next would cost more than it gains, so many of them leave a bias as well."""
 _OWN_SCALES = ("plain scales", "log scales")
@@ -158,8 +160,9 @@ class _Fitter:
             )
         )
 
-    def grown(self, mixture: Mixture, most: int) -> Mixture:
-        """Split every component, keep the splits that pay, and go on while held-out rows agree."""
+    def grown(self, mixture: Mixture, most: int, rival: float = -np.inf) -> Mixture:
+        """Split every component, keep the splits that pay, and go on while held-out rows agree and it may yet
+        come near a rival's mean log density."""
         best, score, failures = mixture, self.score(mixture), 0
         while len(mixture.weights) < most and failures < 2:
             before, members = mixture.likelihoods(self.rows)
@@ -184,7 +187,9 @@ class _Fitter:
                     _STEPS,
                 )
             if len(paying) and (own := self.score(mixture)) > score:
-                best, score, failures = mixture, own, 0
+                best, gain, score, failures = mixture, own - score, own, 0
+                if score + gain * (np.log2(most / len(best.weights)) + 1) < rival - _NEAR * abs(rival):
+                    break
             else:
                 mixture, failures = best, failures + 1
         return best
@@ -258,9 +263,11 @@ def _t_copula(setting: Setting, classes: Sequence[Classes], floors: Floats) -> S
     return _judged(fitter, "t scores", mixture)
 
 
-def _further(setting: Setting, start: Start) -> Start:
+def _further(setting: Setting, start: Start, rival: float) -> Start:
     fitter = _Fitter(setting, start.mixture.frame, start.floors, SEARCH_ROWS)
-    return _judged(fitter, start.scale, fitter.grown(fitter.settled(start.mixture, _STEPS), _MOST_COMPONENTS))
+    return _judged(
+        fitter, start.scale, fitter.grown(fitter.settled(start.mixture, _STEPS), _MOST_COMPONENTS, rival)
+    )
 
 
 def _variants(mixture: Mixture, scale: str, setting: Setting, rows: float) -> list[Mixture]:
@@ -303,12 +310,17 @@ def starts(setting: Setting, margins: Sequence[Margin]) -> Search[list[Start]]:
         (each for each in found if each is not best),
         key=lambda each: -each.score - _CLOSE * (each.scale in _OWN_SCALES),
     )
-    found = [best, *others[:1]]
-    if not setting.quick and (
-        len(setting.sample) > _FIRST_ROWS or len(found[0].mixture.weights) == _FIRST_COMPONENTS
+    return [best, *others[:1]]
+
+
+def developed(setting: Setting, found: Sequence[Start], rival: float) -> Search[list[Start]]:
+    """The same on more rows, and with as many components as pay. `rival` is the best mean log density of the
+    other candidates."""
+    if setting.quick or (
+        len(setting.sample) <= _FIRST_ROWS and len(found[0].mixture.weights) < _FIRST_COMPONENTS
     ):
-        found = yield [partial(_further, setting, each) for each in found]
-    return sorted(found, key=lambda each: -each.score)
+        return list(found)
+    return (yield [partial(_further, setting, each, rival) for each in found])
 
 
 def _sums(mixture: Mixture, with_held: bool, rows: RankedRows) -> Floats:
@@ -369,7 +381,8 @@ def mixture(setting: Setting, start: Start) -> Search[Entrant]:
         setting.rows * (1 - setting.share * setting.sample.held.mean()),
         -np.inf,
     )
-    for _ in range(_PASSES - 1 if len(setting.sample) > _FIRST_ROWS else 0):
+    passes = _PASSES // (2 if setting.share < 1 and len(trial.weights) > _COSTLY else 1)
+    for _ in range(passes - 1 if len(setting.sample) > _FIRST_ROWS else 0):
         (summed,) = yield [Summed(partial(_sums, trial, False))]
         trial = em.updated(trial, summed, rows, start.floors)
         now = em.likelihood(summed) * setting.share / setting.sample.weights.sum()

@@ -20,10 +20,10 @@ class Scorer(Protocol):
     def margins(self) -> Sequence[Margin]: ...
 
     def log_density(self, points: Floats) -> Floats:
-        """As `logpdf` gives it, wherever that is above the floor."""
+        """In which a rounded value has its probability over the step."""
 
     def scored(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The log densities, and the probabilities of a less likely row."""
+        """The log densities as `logpdf` gives them, and the probabilities of a less likely row."""
 
 
 def unit_free(

@@ -24,14 +24,16 @@ _FEWEST_ROWS = 16
 """With fewer in the sample, the columns are taken to be independent."""
 _TREE_LEAVES, _QUICK_LEAVES = 1024, 64
 """For the tree that is a candidate of `auto`."""
-_LEAST_WEIGHT = 0.02
-"""A candidate with less of the blend is left out, and a mixture that would have less gets no passes."""
+_LEAST_WEIGHT, _WORTH_PASSES = 0.02, 0.15
+"""A candidate with less of the blend than the first is left out, and a mixture that would have less than the
+second gets no passes."""
 _UNSEEN, _SURE = 1.3, 3.0
 """The factor for what the witness cannot find, and how many of its variances are taken to be noise."""
 _ALONE = 3
 _LIKELY = 1.5
 """A blend is as likely as the likeliest if it is within so many standard errors of it."""
 _JUDGING_ROWS = 2**15
+_WITNESS_VALUES = 2**19
 _STACKING_ROUNDS = 300
 
 
@@ -77,11 +79,22 @@ def search(setting: Setting, margins: Sequence[Margin], method: str) -> Search[C
             [vine(setting, starts[0].score), tree(setting, _QUICK_LEAVES if setting.quick else _TREE_LEAVES)]
         )
         entrants = [each for each in found if each and each.noise]
+        rivals = yield [partial(_held_out_score, setting, each) for each in entrants]
+        starts = yield from mixture_search.developed(setting, starts, max(rivals, default=-np.inf))
         (worth,) = yield [partial(_contenders, setting, entrants, starts)]
         entrants += yield from together([mixture_search.mixture(setting, each) for each in worth])
         entrants.append(_INDEPENDENT)
     (chosen,) = yield [partial(_decided, setting, entrants)]
     return chosen  # type: ignore[no-any-return]
+
+
+def _held_out_score(setting: Setting, entrant: Entrant) -> float:
+    held = setting.held_out(mixture_search.SEARCH_ROWS // 3)
+    return float(
+        np.average(
+            np.logaddexp(entrant.trial.log_density(held.ranks), -np.log(setting.rows)), weights=held.weights
+        )
+    )
 
 
 def _contenders(
@@ -103,7 +116,7 @@ def _contenders(
             + each.mixture.parameters / (2 * sampled)
         )
     shares = stacked(np.array(logs), held.weights)[len(entrants) :]
-    return [each for each, share in zip(starts, shares, strict=True) if share >= _LEAST_WEIGHT]
+    return [each for each, share in zip(starts, shares, strict=True) if share >= _WORTH_PASSES]
 
 
 def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
@@ -175,7 +188,10 @@ def _witnessed(setting: Setting, copula: Copula, rivals: Sequence[Copula]) -> Wi
 
     training, held = (
         described(own.ranks, own.weights)
-        for own in (setting.training(2 * _JUDGING_ROWS), setting.held_out(2 * _JUDGING_ROWS))
+        for own in (
+            setting.training(_WITNESS_VALUES // len(setting.steps)),
+            setting.held_out(_WITNESS_VALUES // len(setting.steps)),
+        )
     )
     return witnessed(
         training,

@@ -21,6 +21,7 @@ _LEAF_PRIOR = 10.0
 _LEAST_GAIN = 9.0
 """The χ² that a cut needs, past the first two levels."""
 _LEAST_DRAWS = 4000
+_BLOCK = 4096
 _MOST_TERMS, _MOST_CONTRASTS = 12, 6
 
 
@@ -64,11 +65,13 @@ def witnessed(
     residuals = np.linalg.solve(
         scores[:, :rows] @ scores[:, :rows].T / rows + 1e-9 * np.eye(len(scores)), scores
     )
-    features = np.vstack([scores, residuals, logs, _contrasts(scores, rows, used, training.weights)])
-    edges = np.quantile(
-        features[:, : used : -(-used // 10_000)], special.ndtr(np.linspace(-2.2, 2.2, _BINS - 1)), axis=1
-    ).T
-    bins = np.array(list(map(np.searchsorted, edges, features)), dtype=np.uint8).T.copy()
+    features, levels = (
+        (*scores, *residuals, *logs, *_contrasts(scores, rows, used, training.weights)),
+        special.ndtr(np.linspace(-2.2, 2.2, _BINS - 1)),
+    )
+    bins = np.empty((scores.shape[1], len(features)), np.uint8)
+    for j, own in enumerate(features):
+        bins[:, j] = np.searchsorted(np.quantile(own[: used : -(-used // 10_000)], levels), own)
     weights = np.concatenate(
         [each.weights * (training.equal_rows / each.weights.sum()) for each in (training, drawn)]
     )
@@ -84,19 +87,34 @@ def _contrasts(scores: Floats, rows: int, used: int, weights: Floats) -> Floats:
     and beyond chance. A total that is nearly fixed by its parts is one (Donnell and others 1994)."""
     count = int(np.clip(np.sqrt(rows / len(scores)) / 2, 2, _MOST_TERMS))
     knots = np.linspace(-2, 2, count + 1)[1:-1] if count > 2 else np.zeros(1)
-    terms = np.concatenate([scores, *(np.abs(scores - knot) for knot in knots)], dtype=np.float32)
-    terms -= terms[:, :used].mean(axis=1, keepdims=True)
-    real, fake = (
-        (terms[:, :rows] * (weights / weights.sum())) @ terms[:, :rows].T,
-        np.cov(terms[:, rows:used].astype(float)),
-    )
-    ridge = 1e-5 * np.eye(len(terms))
+
+    def terms(part: slice) -> Floats:
+        own = scores[:, part]
+        return np.concatenate([own, *(np.abs(own - knot) for knot in knots)])
+
+    def covariance(first: int, past: int, own: Floats) -> Floats:
+        moments, sums = 0.0, 0.0
+        for start in range(first, past, _BLOCK):
+            block, shares = (
+                terms(slice(start, min(start + _BLOCK, past))),
+                own[start - first :][:_BLOCK] / own.sum(),
+            )
+            moments, sums = moments + (block * shares) @ block.T, sums + block @ shares
+        return np.asarray(moments - np.outer(sums, sums))
+
+    real, fake = covariance(0, rows, weights), covariance(rows, used, np.ones(used - rows))
+    ridge = 1e-5 * np.eye(len(real))
     ratios, vectors = linalg.eigh(real + ridge, fake + ridge)
     # Marchenko and Pastur's edges, with room for terms that are not normal.
-    chance = 3 * np.sqrt(len(terms) * (weights @ weights / weights.sum() ** 2 + 1 / (used - rows)))
+    chance = 3 * np.sqrt(len(real) * (weights @ weights / weights.sum() ** 2 + 1 / (used - rows)))
     sizes = np.abs(np.log(ratios.clip(1e-12)))
     chosen = np.argsort(-sizes)[: min(np.count_nonzero(sizes > chance), _MOST_CONTRASTS)]
-    return np.asarray(vectors[:, chosen].T.astype(np.float32) @ terms)
+    return np.hstack(
+        [
+            vectors[:, chosen].T @ terms(slice(start, start + _BLOCK))
+            for start in range(0, scores.shape[1], _BLOCK)
+        ]
+    )
 
 
 def _boosted(bins: NDArray[np.uint8], real: NDArray[np.bool_], weights: Floats, rounds: int) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.alignment import origin_shifts
+from scheffe.estimators.alignment import check_readable_as
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges, merge_axes, thinned
 from scheffe.estimators.chunk import Chunk
@@ -268,7 +268,7 @@ def _reduced(
 ) -> tuple[list[Any], Floats, list[Any]]:
     """Each group's summary and its rows, and the summaries of other reductions that share the pass."""
     _check_columns(len(source.columns), len(columns))
-    origin_shifts(columns, source.columns)
+    check_readable_as(columns, source.columns)
     each = {
         g: Together[Rows]([own, _RowCount(reader.row_filter.frequency)]) for g, own in enumerate(reductions)
     }

@@ -67,7 +67,8 @@ def _by_simulation(estimate: Any, other: Any, metric: str) -> float:
         )
     if isinstance(other, Result) and (other.record.grouped or not isinstance(other.record, JointRecord)):
         raise InputError(
-            "An estimate with a copula can be set beside another with no groups, or beside a law."
+            "An estimate with a copula can be set beside a law, or beside another with a copula and no "
+            "groups."
         )
     own = estimate.record.joint[None]
     found = (

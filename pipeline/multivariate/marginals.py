@@ -15,7 +15,7 @@ from scheffe.estimators.counting.rows import Bounds
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
-from scheffe.estimators.labels import Label
+from scheffe.estimators.labels import MOST_LABELS, Label
 from scheffe.estimators.methods.auto import auto, is_batched
 from scheffe.estimators.profiles.categories import CategoryCounts, CategoryTally
 from scheffe.estimators.profiles.category_counting import hashes_of
@@ -28,7 +28,6 @@ from scheffe.pipeline.settings import Settings
 from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.source import Source, open_source
 
-MOST_LABELS = 100
 Met = dict[str, set[str]]
 
 

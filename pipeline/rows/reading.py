@@ -1,13 +1,13 @@
 """Other rows, read as an estimate's own were, and put on the scales of each of its groups."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from scheffe.estimators.alignment import origin_shifts
+from scheffe.estimators.alignment import check_readable_as
 from scheffe.estimators.arrays import Codes, Floats, Ints
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.column import Column
@@ -33,7 +33,12 @@ def csv_settings(record: AnyRecord) -> dict[str, Any]:
 
 
 def open_like(
-    source: object, record: AnyRecord, columns: Sequence[Column], reading: Reading, keep: Sequence[str] = ()
+    source: object,
+    record: AnyRecord,
+    columns: Sequence[Column],
+    reading: Reading,
+    keep: Sequence[str] = (),
+    as_text: Collection[str] = (),
 ) -> KeptSource:
     """The source, read for an estimate's columns: by name or, for a bare array, in their order."""
     expected = tuple(replace(each, origin=0) for each in columns)
@@ -42,10 +47,10 @@ def open_like(
         columns=tuple(each.name for each in columns),
         expected=expected,
     )
-    opened = open_keeping(source, request, keep)
+    opened = open_keeping(source, request, keep, as_text)
     if len(opened.columns) != len(columns):
         raise InputError(f"The rows have {len(opened.columns)} column(s), and the estimate {len(columns)}.")
-    origin_shifts(columns, opened.columns)
+    check_readable_as(columns, opened.columns)
     return opened
 
 

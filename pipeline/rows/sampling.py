@@ -15,6 +15,7 @@ from scheffe.pipeline.settings import Sampling, checked
 from scheffe.storage.row_files import check_rows_output
 from scheffe.storage.sources.arrow_values import arrow_type, to_arrow
 from scheffe.storage.sources.buffers import from_numpy
+from scheffe.storage.sources.keys import GroupKey
 
 _BLOCK = 2**18
 """Each block of so many rows has a random stream of its own, so that no row depends on the workers."""
@@ -59,9 +60,12 @@ def sample(
     ('face: int8', [1, 2, 3, 4, 5, 6])
     """
     settings, record = checked(Sampling, {"n": n, "seed": seed}), any_record_of(estimate, "sample")
-    laws, keys = laws_of(record, "sample"), [key.name for key in record.provenance.by]
-    fields = [(column.name, arrow_type(column)) for column in laws[0].columns]
-    schema = pa.schema([*fields, *zip(keys, (own.type for own in key_arrays(laws)), strict=False)])
+    laws = laws_of(record, "sample")
+    keys = _keys(record.provenance.by, laws)
+    schema = pa.schema(
+        {column.name: arrow_type(column) for column in laws[0].columns}
+        | {name: own.type for name, own in keys.items()}
+    )
     if output is not None:
         check_rows_output(output)
     elif settings.n * len(schema) > _MOST_IN_MEMORY:
@@ -70,14 +74,31 @@ def sample(
     parts = [range(start, min(start + size, settings.n), _BLOCK) for start in range(0, settings.n, size)]
     with cluster.connected(scheduler):
         return Output(output, schema).of_parts(
-            partial(_tables, laws, schema, settings.seed), parts, "sample", settings.n
+            partial(_tables, laws, list(keys.values()), schema, settings.seed), parts, "sample", settings.n
         )
 
 
+def _keys(by: Sequence[GroupKey], laws: Sequence[GroupLaw]) -> dict[str, pa.Array]:
+    """Each key's value in each group. A bucket is its start, unless its column is drawn itself."""
+    found = {}
+    for key, own in zip(by, key_arrays(laws), strict=False):
+        if key.time is not None:
+            starts = key.time.encode(own.to_pylist())
+            own = to_arrow(key.time, np.nan_to_num(starts)).take(
+                from_numpy(np.ma.array(np.arange(len(own)), mask=np.isnan(starts)))
+            )
+        found[key.column] = own
+    return {name: own for name, own in found.items() if name not in (each.name for each in laws[0].columns)}
+
+
 def _tables(
-    laws: Sequence[GroupLaw], schema: pa.Schema, seed: int, number: int, starts: range
+    laws: Sequence[GroupLaw],
+    keys: Sequence[pa.Array],
+    schema: pa.Schema,
+    seed: int,
+    number: int,
+    starts: range,
 ) -> Iterator[pa.Table]:
-    keys = key_arrays(laws)[: len(schema) - len(laws[0].columns)]
     for start in starts:
         rng = np.random.default_rng([seed, start // _BLOCK])
         sizes = rng.multinomial(min(_BLOCK, starts.stop - start), [each.share for each in laws])

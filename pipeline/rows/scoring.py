@@ -1,5 +1,7 @@
 """A source's rows streamed through an estimate: how likely each is, and its likeliest group and its mode."""
 
+import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, cast
@@ -10,6 +12,7 @@ import pyarrow as pa
 from scheffe.estimators.arrays import Codes, Floats
 from scheffe.estimators.chunk import Chunk
 from scheffe.estimators.climbing import Basins
+from scheffe.estimators.column import Column
 from scheffe.estimators.counting.reduction import Accumulator
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.labels import label_names
@@ -21,12 +24,16 @@ from scheffe.pipeline.rows.laws import key_arrays, laws_of
 from scheffe.pipeline.rows.reading import Placing, csv_settings, open_like
 from scheffe.pipeline.rows.writing import Output
 from scheffe.pipeline.settings import Reading, Scoring, checked
+from scheffe.storage.locations import redact
 from scheffe.storage.record import AnyRecord
-from scheffe.storage.row_files import check_rows_output
+from scheffe.storage.row_files import check_rows_output, columns_at
 from scheffe.storage.sources.buffers import from_numpy, from_texts
-from scheffe.storage.sources.keeping import KeptChunk, KeptSource
+from scheffe.storage.sources.keeping import KeptAsText, KeptChunk, KeptSource
+from scheffe.storage.sources.listing import Listing
 from scheffe.storage.sources.partition import Partition
-from scheffe.storage.sources.source import NoColumn
+from scheffe.storage.sources.source import NoColumn, listed
+
+_log = logging.getLogger("scheffe")
 
 Names = str | Sequence[str]
 _SCORES = ("log_density", "p_value")
@@ -111,43 +118,74 @@ def score(
             f'The output has a column "{taken[0]}" of its own, so that of the source cannot be kept.'
         )
     with cluster.connected(scheduler):
-        rows = _opened(source, record, settings)
-        if output is not None:
-            check_rows_output(output, [file.path for file in rows.files])
-        basins = run_all([each.basins for each in laws], "modes") if settings.modes else ()
-        schema = pa.schema([*rows.kept.items(), *added.items()])
-        scorer = _Scorer(
-            Placing(rows.columns, laws),
-            schema,
-            settings.seed,
-            bool(rows.by) or not record.grouped,
-            groups,
-            basins,
-        )
-        place = Output(output, schema, [name for name in added if name in (*_SCORES, "probability")])
-        if settings.lowest is None:
-            return place.of_parts(scorer.tables, rows.partitions, "score", rows.rows)
-        return place.of_table(
-            reduce(_Lowest(scorer, settings.lowest), rows, "score").drop_columns(_ORDER[2:])
+        source, as_text, basins = listed(source), list[str](), None
+        while True:
+            rows = _opened(source, record, laws[0].columns, settings, as_text)
+            if output is not None:
+                _check_output(output, source, rows)
+            basins = basins or run_all([each.basins for each in laws if settings.modes], "modes")
+            schema, placed = (
+                pa.schema([*rows.kept.items(), *added.items()]),
+                bool(rows.by) or not record.grouped,
+            )
+            try:
+                return _run(
+                    _Scorer(Placing(rows.columns, laws), schema, settings.seed, placed, groups, basins),
+                    rows,
+                    output,
+                    settings.lowest,
+                )
+            except KeptAsText as found:
+                if (name := found.args[0]) in as_text:
+                    raise InputError(
+                        f'Column "{name}" has no one type in all the files, so it cannot be kept.'
+                    ) from None
+                _log.info('Reading the rows again, to keep "%s" as text.', name)
+                as_text.append(name)
+
+
+def _run(scorer: "_Scorer", rows: KeptSource, output: Location | None, lowest: int | None) -> pa.Table | int:
+    place = Output(
+        output, scorer.schema, [name for name in (*_SCORES, "probability") if name in scorer.schema.names]
+    )
+    if lowest is None:
+        return place.of_parts(scorer.tables, rows.partitions, "score", rows.rows)
+    return place.of_table(reduce(_Lowest(scorer, lowest), rows, "score").drop_columns(_ORDER[2:]))
+
+
+def _check_output(output: Location, source: object, rows: KeptSource) -> None:
+    """A frame may read files lazily, and does not say which. So it may replace only earlier scores."""
+    check_rows_output(output, [*(file.path for file in rows.files), *rows.locations])
+    if not isinstance(source, Listing) and "p_value" not in (columns_at(output) or ["p_value"]):
+        raise InputError(
+            f"{redact(os.fspath(output))} holds other rows than scores, which the source may be reading. "
+            "Choose another output."
         )
 
 
-def _opened(source: object, record: AnyRecord, settings: Scoring) -> KeptSource:
-    keys, columns = record.provenance.by, laws_of(record, "score")[0].columns
+def _opened(
+    source: object, record: AnyRecord, columns: Sequence[Column], settings: Scoring, as_text: Sequence[str]
+) -> KeptSource:
+    keys = record.provenance.by
     given = csv_settings(record) | settings.model_dump(
         include=set(Reading.model_fields), exclude_defaults=True
     )
     keep = list(dict.fromkeys(settings.keep))
     try:
         return open_like(
-            source, record, columns, checked(Reading, given | {"by": [key.name for key in keys]}), keep
+            source,
+            record,
+            columns,
+            checked(Reading, given | {"by": [key.name for key in keys]}),
+            keep,
+            as_text,
         )
     except NoColumn as lack:
         if lack.column not in (key.column for key in keys):
             raise
         if not settings.classify:
             raise InputError(f"{lack} Each row needs its group, unless `classify` is to choose it.") from None
-    return open_like(source, record, columns, checked(Reading, given), keep)
+    return open_like(source, record, columns, checked(Reading, given), keep, as_text)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,13 @@ import pyarrow as pa
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.chunk import Chunk
-from scheffe.estimators.column import Column
+from scheffe.estimators.column import FLAG, Column
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.exact import Exact
 from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.table import Batch
 from scheffe.storage.sources.texts import holds_strings, to_texts
 from scheffe.storage.sources.values import to_exact
-
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
 def with_design(chunk: Chunk, batch: Batch, design: Design, column: Column, decimal: str | None) -> Chunk:
@@ -42,11 +40,7 @@ def with_design(chunk: Chunk, batch: Batch, design: Design, column: Column, deci
 
 def _flags(array: pa.Array, name: str, decimal: str | None) -> Floats:
     """1, 0 or NaN for each row."""
-    if holds_strings(array.type):
-        coded = array.cast(pa.large_string()).dictionary_encode()
-        texts = [_FLAGS.get(text.strip().lower(), text) for text in coded.dictionary.to_pylist()]
-        array = pa.array(texts, pa.large_string()).take(coded.indices)
-    flags = to_exact(array, Column(name), decimal).values
+    flags = to_exact(array, Column(name, limits=FLAG), decimal).values
     if (odd := flags[(flags != 0) & (flags != 1) & ~np.isnan(flags)]).size:
         raise InputError(f'Column "{name}" holds {odd[0]:g}, and `censored` is true or false, or 1 or 0.')
     return flags

@@ -1,6 +1,6 @@
 """A source whose chunks also have some columns as they are stored, to be written out again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,8 +14,13 @@ from scheffe.storage.sources.members import Member
 from scheffe.storage.sources.partition import Conversion, Partition
 from scheffe.storage.sources.request import Request
 from scheffe.storage.sources.source import Source, Tables, chosen_columns, listed
+from scheffe.storage.sources.spelling import tidy
 from scheffe.storage.sources.table import Batch
 from scheffe.storage.sources.values import column_of, to_exact, value_type
+
+
+class KeptAsText(Exception):
+    """A kept column has a value that the type of its first ones would change. Its argument is its name."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,10 @@ class _Keeping(Conversion):
         return KeptChunk(super().chunk(batch, partition).columns, kept=kept)
 
 
-def open_keeping(source: object, request: Request, keep: Sequence[str]) -> KeptSource:
-    """As `open_source`. A kept column has one type for all the tables."""
+def open_keeping(
+    source: object, request: Request, keep: Sequence[str], as_text: Collection[str] = ()
+) -> KeptSource:
+    """As `open_source`. A kept column has one type for all the tables, and is text if it is in `as_text`."""
     named = request.columns and tuple(dict.fromkeys([*request.columns, *keep]))
     tables = replace(Tables.of(listed(source), replace(request, columns=named)), request=request)
     if not tables.members:
@@ -63,7 +70,7 @@ def open_keeping(source: object, request: Request, keep: Sequence[str]) -> KeptS
     blocks, columns = chosen_columns(tables, keep)
     if keep and blocks.tables.members[0].unnest:
         raise InputError("The rows are the elements of lists, so no other column can be kept beside them.")
-    kept = {name: _kept_type(name, tables.members) for name in keep}
+    kept = {name: pa.string() if name in as_text else _kept_type(name, tables.members) for name in keep}
     return KeptSource(**vars(blocks.source(_Keeping(columns, kept=kept))), kept=kept)
 
 
@@ -88,24 +95,22 @@ def _kept_type(name: str, members: Sequence[Member]) -> pa.DataType:
 
 def _typed(name: str, array: pa.Array, datatype: pa.DataType, decimal: str | None) -> pa.Array:
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    if array.type == datatype:
-        return array
-    if is_text(array.type) and (column := column_of(name, datatype)) is not None:
-        values, remainders = to_exact(array, column, decimal)
-        known = np.nan_to_num(values, posinf=np.inf, neginf=-np.inf)
-        if column.spelled:
-            return from_numpy(np.ma.array(values, mask=np.isnan(values)))
-        if column.kind == "integer" and np.any(known != np.floor(known)):
-            raise InputError(
-                f'Column "{name}" starts with whole numbers and then has '
-                f"{known[known != np.floor(known)][0]:g}, so it cannot be kept as one type."
-            )
-        whole = to_arrow(column, known)
-        if remainders is not None:
-            ticks = np.rint(np.nan_to_num(remainders) / column.tick).astype(np.int64)
-            whole = from_numpy(to_numpy(whole).view(np.int64) + ticks).view(whole.type)
-        return whole.take(from_numpy(np.ma.array(np.arange(len(values)), mask=np.isnan(values))))
     try:
-        return array.cast(datatype)
-    except pa.ArrowException as error:
-        raise InputError(f'Column "{name}" cannot be kept as {datatype}: {error}') from None
+        if not is_text(array.type) or (column := column_of(name, datatype)) is None:
+            return array if array.type == datatype else array.cast(datatype)
+        if column.kind == "integer":
+            # A sign, a zero in front or too many digits would be lost.
+            if not (whole := (tidied := tidy(array)).cast(datatype)).cast(tidied.type).equals(tidied):
+                raise KeptAsText(name)
+            return whole
+        values, remainders = to_exact(array, column, decimal)
+    except (pa.ArrowException, InputError):
+        raise KeptAsText(name) from None
+    if column.spelled:
+        return from_numpy(np.ma.array(values, mask=np.isnan(values)))
+    times = to_arrow(column, np.nan_to_num(values))
+    if remainders is not None:
+        seconds = np.floor(np.nan_to_num(values))
+        rest = np.rint(np.nan_to_num(values - seconds + remainders) / column.tick).astype(np.int64)
+        times = from_numpy(to_numpy(to_arrow(column, seconds)).view(np.int64) + rest).view(datatype)
+    return times.take(from_numpy(np.ma.array(np.arange(len(values)), mask=np.isnan(values))))

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from scheffe.estimators.column import Column
+from scheffe.estimators.column import FLAG, Column
 from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.labels import MOST_LABELS
+from scheffe.estimators.methods.catalogue import METHODS
 from scheffe.storage.sources.buffers import is_text
 from scheffe.storage.sources.files import reading
 from scheffe.storage.sources.filters import Junction, comparisons, parse_filters
@@ -30,11 +32,15 @@ from scheffe.storage.sources.schema import (
     first_values,
     sampled_type,
 )
+from scheffe.storage.sources.spelling import are_codes
 from scheffe.storage.sources.table import Block
 from scheffe.storage.sources.values import column_of, value_type
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
+
+_GRID_COLUMNS = METHODS["auto"].most_columns
+"""In up to so many, digits with leading zeros are numbers, as they are in one."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +138,16 @@ class Blocks:
     def describe(self, name: str) -> Column | None:
         return _describe(name, self.tables.members, self.blocks, self.names)
 
+    def has_codes(self, name: str, padded: bool) -> bool:
+        """Whether a column's first values are a few labels, though most are numbers: some are words, as in
+        `5+`, or, if `padded`, digits with leading zeros."""
+        member = self.tables.members[0]
+        if not (member.table.textual or is_text(value_type(member.types[name]))):
+            return False
+        first = first_values(_arrays(name, member, self.blocks[0], self.names))
+        texts = first.to_pylist() if is_text(first.type) else []
+        return len(set(texts)) <= MOST_LABELS and are_codes(texts, padded)
+
     def source(self, conversion: Conversion) -> Source:
         """The source that converts its columns as given, with the groups, weights and filters asked for."""
         tables, names = self.tables, self.names
@@ -182,8 +198,12 @@ def chosen_columns(tables: Tables, others: Sequence[str] = ()) -> tuple[Blocks, 
         if name in expected and expected[name].labels is not None:
             return expected[name]
         try:
+            if request.labelled and len(chosen) > 1 and blocks.has_codes(name, len(chosen) > _GRID_COLUMNS):
+                return Column(name, "integer", labels=())
             return blocks.describe(name) or expected.get(name, Column(name))
         except HoldsText as error:
+            if name in expected and expected[name].limits == FLAG:
+                return expected[name]
             if request.labelled and len(chosen) > 1:
                 return Column(name, "integer", labels=())
             # A CSV file's only column of text may be all its fields, under the wrong delimiter.
@@ -253,24 +273,24 @@ def _check(members: Sequence[Member], names: Sequence[str], request: Request, wh
                 matches(each, {each.column: pa.nulls(1, value_type(datatype))})
 
 
+def _arrays(name: str, member: Member, blocks: Sequence[Block], names: Sequence[str]) -> Iterator[pa.Array]:
+    for block in blocks:
+        made = member.partition(block, Conversion(()), names)
+        partition = made if isinstance(made, Partition) else made.compute()
+        with reading(partition.title), closing(partition.batches()) as batches:
+            yield from (batch[name] for batch in batches)
+
+
 def _describe(
     name: str, members: Sequence[Member], blocks: Sequence[Sequence[Block]], names: Sequence[str]
 ) -> Column | None:
     """A column's type over all the tables, if any shows it. Values are read only if the types do not tell."""
-
-    def arrays(index: int) -> Iterator[pa.Array]:
-        for block in blocks[index]:
-            made = members[index].partition(block, Conversion(()), names)
-            partition = made if isinstance(made, Partition) else made.compute()
-            with reading(partition.title), closing(partition.batches()) as batches:
-                yield from (batch[name] for batch in batches)
-
     types: dict[pa.DataType, str] = {}
     for index, member in enumerate(members):
         datatype, title = value_type(member.types[name]), member.table.title
         if is_text(datatype) or (
             pa.types.is_null(datatype) and not any(map(partial(column_of, name), types))
         ):
-            datatype = sampled_type(name, first_values(arrays(index)), title)
+            datatype = sampled_type(name, first_values(_arrays(name, member, blocks[index], names)), title)
         types.setdefault(datatype, title)
     return None if all(map(pa.types.is_null, types)) else column_of_types(name, types)

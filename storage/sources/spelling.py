@@ -73,12 +73,12 @@ def spelled_type(texts: Sequence[str], decimal: str | None = None) -> pa.DataTyp
     return pa.string()
 
 
-def are_codes(texts: Sequence[str]) -> bool:
+def are_codes(texts: Sequence[str], padded: bool = True) -> bool:
     """Whether values that are mostly numbers are names all the same: digits with leading zeros, as in postal
     codes, or numbers among many words."""
     numbers = [text for text in texts if is_number(text)]
     words = len(texts) - len(numbers) if 2 * len(numbers) >= len(texts) else 0
-    return words > max(_STRAY_SHARE * len(texts), 1) or any(map(_PADDED.match, numbers))
+    return words > max(_STRAY_SHARE * len(texts), 1) or (padded and any(map(_PADDED.match, numbers)))
 
 
 def has_leading_zeros(texts: pa.Array) -> bool:

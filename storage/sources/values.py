@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from scheffe.estimators.arrays import Floats, Ints
-from scheffe.estimators.column import Column
+from scheffe.estimators.column import FLAG, Column
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.exact import Exact
-from scheffe.storage.sources.buffers import is_text, to_numpy, valid
+from scheffe.storage.sources.buffers import from_texts, is_text, to_numpy, valid
 from scheffe.storage.sources.spelling import parse
+
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
 def value_type(datatype: pa.DataType) -> pa.DataType:
@@ -38,7 +40,7 @@ def column_of(name: str, datatype: pa.DataType) -> Column | None:
     """The column, with no origin, that holds this type; or None if the type has no scale."""
     datatype = value_type(datatype)
     if pa.types.is_boolean(datatype):
-        return Column(name, "integer", limits=(0, 1))
+        return Column(name, "integer", limits=FLAG)
     if pa.types.is_integer(datatype):
         least = -(2 ** (datatype.bit_width - 1)) if pa.types.is_signed_integer(datatype) else 0
         return Column(name, "integer", limits=(least, least + 2**datatype.bit_width - 1))
@@ -64,6 +66,10 @@ def to_exact(array: pa.Array, column: Column, decimal: str | None = None) -> Exa
         return Exact(column.exact([*labels, None]).values[index])
     if pa.types.is_dictionary(array.type):
         return to_exact(array.dictionary_decode(), column, decimal)
+    if column.limits == FLAG and (is_text(array.type) or pa.types.is_binary(array.type)):
+        labels, index = labels_of(array)
+        words = from_texts([each and _FLAGS.get(each.strip().lower(), each) for each in (*labels, None)])
+        return Exact(to_exact(words, Column(column.name), decimal).values[index])
     if is_text(array.type):
         array = parse(array, column, decimal)
     if is_text(array.type):

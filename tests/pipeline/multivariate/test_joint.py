@@ -174,6 +174,15 @@ def test_groups_have_their_own_estimates_and_a_skipped_row_is_in_none():
     assert scheffe.evaluate(groups, rows.assign(g=rows.g.map({"a": "b", "b": "a"}))).lower_bound > 0.4
 
 
+def test_labels_that_are_mostly_digits_stay_labels():
+    rows = table(60).assign(rooms=["1", "2", "5+"] * 20, zip=["00501", "10001"] * 30)
+    estimate = scheffe.fit(rows, ["a", "b", "rooms", "zip"])
+    assert [set(estimate.marginal(name).shares) for name in ("rooms", "zip")] == [
+        set(rows.rooms),
+        set(rows.zip),
+    ]
+
+
 def test_compare_finds_a_change_that_no_column_or_pair_shows():
     def flags(parity, seed):
         own = table(3000, seed)[list("abc")].transform(np.random.default_rng(seed).permutation) > 0

@@ -6,6 +6,7 @@ from pathlib import Path
 import dask
 import numpy as np
 import pandas as pd
+import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -57,6 +58,53 @@ def test_log_densities_are_logpdf_and_p_values_are_uniform(columns):
 def test_a_p_value_is_the_probability_of_a_less_likely_row():
     estimate, x = scheffe.fit(np.random.default_rng(0).normal(size=100_000)), np.array([1.0, -2.0, 3.0])
     assert scores(estimate, x).p_value.to_numpy() == approx(2 * stats.norm.sf(np.abs(x)), rel=0.15)
+
+
+def test_counts_are_ranked_and_classified_by_their_probabilities():
+    rng = np.random.default_rng(0)
+    table = {"k": np.r_[rng.poisson(2.5, 4000), rng.integers(-2, 5, 4000)], "g": np.repeat(["p", "u"], 4000)}
+    found = scores(scheffe.fit(table, "k", by="g"), {"k": [0], "g": ["p"]}, classify=True)
+    # The value 0 has 8.2%, and only 5 and more are rarer, with 10.9% in all.
+    assert (
+        found.group[0] == "u"
+        and found.probability[0] == approx(1 / 7 / (1 / 7 + 0.082), abs=0.04)
+        and 0.1 < found.p_value[0] < 0.2
+    )
+    cells = pd.DataFrame([(k, g) for k in range(-2, 15) for g in "pu"], columns=["k", "g"])
+    assert scheffe.fit(table, ["k", "g"]).pdf(cells).sum() == approx(1, abs=0.01)
+
+
+def test_times_keep_their_zones():
+    times = pa.array(
+        1_700_000_000 + np.random.default_rng(0).normal(0, 3600, 500).astype(int),
+        pa.timestamp("s", "America/New_York"),
+    )
+    estimate = scheffe.fit(table := pa.table({"at": times}))
+    assert (
+        estimate.logpdf(times)
+        == approx(estimate.logpdf(times.to_pandas()))
+        == scores(estimate, table).log_density.to_numpy()
+    )
+    for function in (scheffe.score, scheffe.evaluate):
+        with pytest.raises(scheffe.InputError, match="a zone in the estimate"):
+            function(estimate, {"at": times.to_pandas().dt.tz_localize(None)})
+    hours = scheffe.fit(table.append_column("x", [np.arange(500.0)]), "x", by="at:1h")
+    assert (drawn := scheffe.sample(hours, 50))["at"].type == times.type and scores(
+        hours, drawn
+    ).p_value.notna().all()
+
+
+def test_the_same_rows_as_a_csv_file_or_an_array_get_the_same_scores():
+    NEW[:50].to_csv("new.csv")
+    wanted = scores(fitted(), NEW[:50]).log_density.to_numpy()
+    for source in ("new.csv", NEW[:50].to_numpy()):
+        assert scores(fitted(), source).log_density.to_numpy() == approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize("late", ["007", "+7", "A7", "89014103211118510720"])
+def test_a_kept_column_is_text_if_a_number_would_lose_any_value(amount, late):
+    Path("rows.csv").write_text("id,amount\n" + "7,20\n" * 200_000 + f"{late},20\n")
+    assert scheffe.score(amount, "rows.csv", keep="id")["id"][-2:].to_pylist() == ["7", late]
 
 
 def test_p_values_do_not_depend_on_the_unit():
@@ -172,6 +220,7 @@ def test_an_output_replaces_nothing_else(amount):
     for output, words in [
         ("in/a.parquet", "being read"),
         ("in", "being read"),
+        ("in/scores", "inside the source"),
         ("notes", "is a file"),
         ("a.csv", "as Parquet"),
     ]:
@@ -179,7 +228,9 @@ def test_an_output_replaces_nothing_else(amount):
             scheffe.score(amount, "in", output=output)
     with pytest.raises(scheffe.InputError, match="something else"):
         scheffe.sample(amount, 5, output="in")
-    assert len(pq.read_table("in")) == len(NEW)
+    with pytest.raises(scheffe.InputError, match="may be reading"):
+        scheffe.score(amount, polars.scan_parquet("in/a.parquet"), output="in/a.parquet")
+    assert pq.read_table("in").to_pandas().equals(NEW)
 
 
 def test_samples_have_the_columns_own_types():
