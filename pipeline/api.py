@@ -78,8 +78,8 @@ def fit(
     source
         Paths, folders, globs or URLs of Parquet, CSV, Zarr or .npy; or an array, a frame or a dict.
     columns
-        One to three names of numbers or times, or one of text. They may be left out if the source has one
-        numeric column.
+        Up to twenty names, of numbers, times or text. They may be left out if the source has one numeric
+        column.
     by
         One key or several, to estimate each group apart. A key is a column, or `COL:1h` for time buckets.
     where

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,6 @@ _MOST_OVERLAID = {1: 7, 2: 3}
 """For one column and for two or more, the most estimates that share a panel."""
 _MOST_PANELS = 24
 """With more groups than this, only the largest are drawn."""
-_TITLE_LENGTH = 90
-"""The most characters of an estimator's description in a title."""
 _LEAST_SHARED = 0.1
 """Panels share their axes only if every group spans more than this share of them."""
 
@@ -71,7 +68,7 @@ def arrange(
 
 def _title(series: Series) -> str:
     fit = series.fit
-    return f"{fit.counts.sum():,} rows, L1 error about {fit.error:.2g}\n{shorten(fit.chosen, _TITLE_LENGTH)}"
+    return f"{fit.counts.sum():,} rows, L1 error about {fit.error:.2g}"
 
 
 def _rulers(series: Sequence[Series], columns: Sequence[Column], view: str, scale: str) -> list[Ruler]:

@@ -14,7 +14,7 @@ import pytest
 from matplotlib import pyplot
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -28,7 +28,9 @@ def examples(tmp_path_factory):
 
 
 @pytest.mark.usefixtures("prefect_server")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
 def test_blocks(page, examples, cli):
     shutil.copytree(examples, "examples")
     text, names = page.read_text("utf-8"), {}

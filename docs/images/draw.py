@@ -1,5 +1,5 @@
-"""Draw the manual's pictures, once `python examples/flights.py` has written the table. That of the page needs
-Chromium.
+"""Draw the manual's pictures, once `examples/flights.py` and `examples/payments.py` have written their tables.
+That of the page needs Chromium.
 
 Given the path of `loss_alae.csv` (see decreasing.md), it draws the losses too.
 """
@@ -33,11 +33,17 @@ figure = Figure(figsize=(7, 4.2), layout="constrained")
 scheffe.fit(FLIGHTS, ["air_time", "arr_delay"]).plot(figure.add_subplot()).set_title("")
 figure.savefig(HERE / "two-columns.png", dpi=100)
 
+payments = scheffe.fit(FLIGHTS.with_name("payments.parquet"), ["amount", "fee", "hour", "channel"])
+payments.plot()[0, 0].figure.savefig(HERE / "matrix.png", dpi=60)
+
 rng, x = np.random.default_rng(0), np.linspace(0, 6, 1200)
 rows = np.concatenate([rng.exponential(size=1600), rng.normal(3, 0.3, 400)])
 truth = 0.8 * stats.expon.pdf(x) + 0.2 * stats.norm.pdf(x, 3, 0.3)
-figure = Figure(figsize=(10, 6), layout="constrained")
-for ax, method in zip(figure.subplots(3, 4, sharex=True, sharey=True).flat, METHODS, strict=True):
+figure = Figure(figsize=(11, 5.6), layout="constrained")
+axes = figure.subplots(3, 5, sharex=True, sharey=True).ravel()
+for ax in axes[len(METHODS) :]:
+    ax.remove()
+for ax, method in zip(axes, METHODS, strict=False):
     ax.fill_between(x, truth, color="0.87", linewidth=0)
     ax.plot(x, scheffe.fit(rows, method=method, lower=0).pdf(x), linewidth=1.2)
     ax.set(title=method, xlim=(0, 6), ylim=(0, 1))

@@ -56,7 +56,7 @@ def finished(
     )
     notes = (*effect.note(equal_rows), *[_MISFIT] * (chosen.misfit > _NOTED_MISFIT))
     effective = max(equal_rows / effect.broad, 1.0)
-    fit = JointFit(
+    return JointFit(
         law,
         tuple(columns),
         round(ranker.rows),
@@ -67,8 +67,6 @@ def finished(
         notes,
         _scores(law, chosen, setting, sample, error),
     )
-    object.__setattr__(fit, "debug", (setting.marginal_error, noise, chosen.debug))
-    return fit
 
 
 def _saturated(error: float) -> float:

@@ -47,7 +47,6 @@ class Chosen(NamedTuple):
     """The L1 errors that the copula has from its noise, and from not being of the right form."""
     matched: float = 1.0
     """The share of it that has the errors of the columns' own estimates."""
-    debug: object = None
 
 
 def stacked(logs: Floats, weights: Floats) -> Floats:
@@ -145,7 +144,6 @@ def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
         Blend(weights, (*(getattr(each, own) for each in used), Independence())) for own in ("final", "trial")
     )
     rivals = [each.trial for each in entrants if len(used) > 1 or each is not used[0]]
-    shown = _witnessed(setting, trial, rivals)
     noise = float(best @ [each.noise for each in entrants])
     matched = float(best @ [each.matched for each in entrants])
     return Chosen(
@@ -154,9 +152,8 @@ def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
         blend_name(zip(best, (each.name for each in entrants), strict=True)),
         tuple(sorted(zip(names, scores.tolist(), strict=True), key=lambda pair: pair[1])),
         noise,
-        _misfit(shown, setting),
+        _misfit(_witnessed(setting, trial, rivals), setting),
         matched,
-        shown,
     )
 
 
