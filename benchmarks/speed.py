@@ -5,7 +5,8 @@
 `one` and `two` fit that many columns of 40 Parquet files of 10^7 rows (6 GiB), and of a tenth of them.
 `kdepy`, `groups`, `grenander`, `inputs` and `delta` fit 10^8 rows: beside KDEpy; with and without a thousand
 groups; by `grenander` and by `auto`; stored in other ways; and as a Delta table. `hours` fits 960 groups in
-700,000 rows, `year` merges 365 daily stores, and `start` times small commands.
+700,000 rows, and `named` 240 groups of two columns by each method. `single` fits one large file on all the
+cores and on one, `year` merges 365 daily stores, and `start` times small commands.
 DIR is filled on the first run.
 """
 
@@ -24,8 +25,22 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 COLUMNS = {"one": ["x"], "two": ["x", "y"]}
-CASES = [*COLUMNS, "kdepy", "groups", "grenander", "inputs", "delta", "hours", "year", "start"]
+CASES = [
+    *COLUMNS,
+    "kdepy",
+    "groups",
+    "grenander",
+    "inputs",
+    "delta",
+    "hours",
+    "named",
+    "single",
+    "year",
+    "start",
+]
 INPUTS = ["zstd", "dictionary", "float32", "nulls", "sorted", "weights", "csv"]
+NAMED = ["histogram", "tree", "kernel", "transformed-kernel", "nearest-neighbour", "birge"]
+NAMED += ["variable-kernel", "polynomial-bandwidth", "block-decreasing"]
 MOST_MEMORY = 16 * 2**30
 PEERS = ["dask-histogram", "decode"]
 RSS_UNITS_PER_MIB = 2**20 if sys.platform == "darwin" else 2**10
@@ -72,7 +87,7 @@ def race(title, commands, runs):
 
 def table_files(data, table):
     subprocess.run([sys.executable, HERE / "speed_data.py", table, data / table], check=True)
-    return sorted((data / table).glob("part-*.csv" if table == "csv" else "part-*.parquet"))
+    return sorted((data / table).glob("part-*.csv" if table.endswith("csv") else "part-*.parquet"))
 
 
 def fit_command(files, columns, output):
@@ -81,7 +96,13 @@ def fit_command(files, columns, output):
 
 
 def peer_command(peer, files, columns):
-    return [sys.executable, HERE / "speed_peers.py", peer, ",".join(columns), *files]
+    return [
+        HERE.parent / ".venv/speed-peers/bin/python",
+        HERE / "speed_peers.py",
+        peer,
+        ",".join(columns),
+        *files,
+    ]
 
 
 def columns_case(files, columns, output, runs):
@@ -114,6 +135,22 @@ def hours_case(files, output, runs):
     stored = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     source = files[0].stat().st_size
     print(f"  store {stored / 1e6:.1f} MB, the source {source / 1e6:.1f} MB: {stored / source:.2f} times")
+
+
+def named_case(files, output):
+    """One run of each, since they are long. The first fills the caches."""
+    command = [*fit_command(files, ["latency_ms", "bytes"], output), "--by", "region", "--by", "ts:30min"]
+    measure([*command, "--method", "kernel", "--where", "ts < 2024-03-01T03:00"])
+    print(f"\n240 groups of two columns\n  {'auto':22}{(auto := measure(command).seconds):6.1f} s")
+    for method in NAMED:
+        seconds = measure([*command, "--method", method]).seconds
+        print(f"  {method:22}{seconds:6.1f} s, over auto {seconds / auto:.2f}", flush=True)
+
+
+def single_case(data, output, runs):
+    for name in ("one csv", "one row group"):
+        command = fit_command(table_files(data, name), ["x"], output)
+        race(name, {"all cores": command, "one core": ["taskset", "--cpu-list", "0", *command]}, runs)
 
 
 def year_case(files, output, runs):
@@ -189,6 +226,10 @@ def main():
                 delta_case(arguments.data, output, arguments.runs)
             elif case == "hours":
                 hours_case(table_files(arguments.data, "requests"), output, arguments.runs)
+            elif case == "named":
+                named_case(table_files(arguments.data, "sized requests"), output)
+            elif case == "single":
+                single_case(arguments.data, output, arguments.runs)
             elif case == "year":
                 year_case(table_files(arguments.data, "days"), output, arguments.runs)
             elif case == "start":

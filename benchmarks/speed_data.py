@@ -10,6 +10,7 @@ from pyarrow import csv
 from scipy import special
 
 FILE_ROWS = 10**7
+LARGE_ROWS = 2**26
 GROUPS = 1000
 REQUEST_ROWS = 700_000
 DAY_ROWS = 10**5
@@ -46,6 +47,16 @@ def requests(rng, rows=REQUEST_ROWS):
     }
 
 
+def sized_requests(rng):
+    """The same, with a second column that depends on the first."""
+    table = requests(rng)
+    return table | {"bytes": np.sqrt(table["latency_ms"]) * rng.lognormal(7, 1, REQUEST_ROWS)}
+
+
+def large_file(rng):
+    return {"x": rng.lognormal(size=LARGE_ROWS).round(6)}
+
+
 def stored_as(x=lambda x: x, **options):
     """The lognormal column, changed or stored in another way. It has weights beside it."""
     return (
@@ -66,6 +77,9 @@ TABLES = {
     "plain": (plain, 40, {}),
     "groups": (groups, 10, {"use_dictionary": ["group"]}),
     "requests": (requests, 1, {"use_dictionary": ["endpoint", "region"]}),
+    "sized requests": (sized_requests, 1, {"use_dictionary": ["endpoint", "region"]}),
+    "one csv": (large_file, 1, None),
+    "one row group": (large_file, 1, {"row_group_size": LARGE_ROWS, "compression": "zstd"}),
     "days": (lambda rng: {"x": rng.lognormal(rng.normal(0, 0.1), 1, DAY_ROWS)}, 365, {}),
     "weights": stored_as(),
     "zstd": stored_as(compression="zstd"),

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 
 import click
@@ -35,6 +36,8 @@ def program() -> None:
     """The installed command. Its imports make some 300,000 objects that live to the end, and Python's
     collector would walk them time and again, and once more at exit."""
     gc.set_threshold(50_000)
+    # Our matrices are small, so OpenBLAS's threads would only spin on the cores that Dask needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         main()
     finally:

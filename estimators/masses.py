@@ -25,15 +25,16 @@ def tilt(mass: Floats, axis: Axis, j: int) -> Floats:
     wide = np.flatnonzero(axis.wide)
     if len(wide) < 3:
         return tilts
-    inner, widths = np.moveaxis(mass, j, -1)[..., wide], axis.widths[wide]
+    inner, widths = np.moveaxis(mass, j, 0)[wide], along(axis.widths[wide], 0, mass.ndim)
 
     def slope(other: slice) -> Floats:
         ratio = np.minimum(widths[1:-1], 1e100 * np.minimum(widths[other], 1e200)) / widths[other]
-        return np.asarray((inner[..., other] * ratio - inner[..., 1:-1]) * (2 * ratio / (1 + ratio)))
+        return np.asarray((inner[other] * ratio - inner[1:-1]) * (2 * ratio / (1 + ratio)))
 
     before, after = -slope(slice(None, -2)), slope(slice(2, None))
-    gentler = np.where(np.abs(before) < np.abs(after), before, after)
-    np.moveaxis(tilts, j, -1)[..., wide[1:-1]] = np.where(np.sign(before) == np.sign(after), gentler, 0)
+    # The median of the two slopes and 0.
+    gentler = np.maximum(np.minimum(before, after), np.minimum(np.maximum(before, after), 0))
+    np.moveaxis(tilts, j, 0)[wide[1:-1]] = gentler
     return tilts
 
 

@@ -1,6 +1,7 @@
 """Inputs on which a grid that is laid before counting goes wrong. Each is held against plain counting."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -295,15 +296,10 @@ def test_a_group_of_one_row(method, value):
 
 def fit_and_merge(x):
     """The estimate of all the rows, and the merge of those of thirty parts."""
-    parts = [
-        scheffe.fit(part, method="histogram", bins=1) for part in np.array_split(RNG(0).permutation(x), 30)
-    ]
-    return scheffe.fit(x), scheffe.merge([replace_method(part) for part in parts])
-
-
-def replace_method(part):
-    """A part as if `auto` had fitted it, which a merge cannot tell: it reads only the tally."""
-    return scheffe.Estimate(part.record.derived(settings={}))
+    # A merge reads only the parts' tallies, so their own estimates may be the quick ones.
+    with patch("scheffe.estimators.methods.auto._FULL_SEARCHES", 0):
+        parts = [scheffe.fit(part) for part in np.array_split(RNG(0).permutation(x), 30)]
+    return scheffe.fit(x), scheffe.merge(parts)
 
 
 @pytest.mark.parametrize("rows", [60_000, 9 * 10**6])

@@ -90,6 +90,7 @@ def test_fit(scripts, tmp_path):
     assert float((store["x"] * store["mass"]).sum()) == pytest.approx(5, abs=0.03)
 
 
+@pytest.mark.slow
 def test_demo(scripts, tmp_path):
     run(scripts / "scheffe", "demo", "-o", "demo", "--rows", "200000", folder=tmp_path)
     (store,) = (tmp_path / "demo").glob("*.zarr")

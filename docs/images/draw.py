@@ -1,4 +1,4 @@
-"""Draw the manual's pictures, once `examples/flights.py` and `examples/payments.py` have written their tables.
+"""Draw the manual's pictures, from the tables that `examples/flights.py` and `examples/payments.py` write.
 That of the page needs Chromium.
 
 Given the path of `loss_alae.csv` (see decreasing.md), it draws the losses too.

@@ -28,6 +28,8 @@ class Unfolded:
 
     def fold(self, mass: Floats, j: int) -> Floats:
         """Add the masses of the images along axis j to the cells that they are images of."""
+        if np.array_equal(self.home, np.arange(self.cells)):
+            return mass
         folded = np.zeros((self.cells, *np.delete(mass.shape, j)))
         np.add.at(folded, self.home, np.moveaxis(mass, j, 0))
         return np.moveaxis(folded, 0, j)

@@ -4,20 +4,18 @@ Its integral is infinite, so it is cut to the rows' range and rescaled. In two c
 sides in proportion to the columns' spreads.
 """
 
-from itertools import product
-
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, along
 from scheffe.estimators.errors import InputError
-from scheffe.estimators.masses import below
 from scheffe.estimators.methods.task import Draft, Task
 from scheffe.estimators.selection.cross_validation import CrossValidation, refit
 from scheffe.estimators.selection.sample import Candidate, Sample, Verdict
 
 _CELLS = {1: 1500, 2: 100}
-_RADII = 96
+_RADII, _QUICK_RADII = {1: 384, 2: 96}, {1: 384, 2: 32}
+"""The rungs of the ladder of radii, by the number of columns."""
 
 
 def nearest_neighbour(task: Task) -> Draft:
@@ -26,7 +24,7 @@ def nearest_neighbour(task: Task) -> Draft:
         raise InputError(f"`neighbours` is {k:,}, and there are only {task.pool.rows:,.0f} rows.")
 
     def estimate(sample: Sample, quick: bool) -> Verdict:
-        balls = _Balls(sample)
+        balls = _Balls(sample, (_QUICK_RADII if quick else _RADII)[sample.dimension])
         counts = (
             [k] if k else np.unique(np.round(np.geomspace(min(4, sample.rows), max(sample.rows / 2, 1), 14)))
         )
@@ -45,32 +43,33 @@ def nearest_neighbour(task: Task) -> Draft:
 class _Balls:
     """The mass within a ladder of radii of each cell's centre, worked out once for all k."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, rungs: int) -> None:
         self._sample, self._axes = sample, [Axis.of(edges) for edges in sample.edges]
         self._spreads = [np.ptp(sample.quantile(j, [0.2, 0.8])) for j in range(sample.dimension)]
         pairs = list(zip(self._axes, self._spreads, strict=True))
         least = max(min(axis.widths.min() / spread for axis, spread in pairs) / 4, 1e-30)
-        self._radii = np.geomspace(
-            least, max(np.ptp(axis.edges) / spread for axis, spread in pairs), _RADII * 4 // len(pairs) ** 2
-        )
+        self._radii = np.geomspace(least, max(np.ptp(axis.edges) / spread for axis, spread in pairs), rungs)
+        self._sides = [
+            [axis.cut(axis.centres + sign * spread * self._radii[:, None]) for sign in (-1, 1)]
+            for axis, spread in pairs
+        ]
+        """For each column, where the two sides of each box cut it, of shape (radii, cells)."""
         self._known: dict[bytes, Floats] = {}
 
     def _within(self, mass: Floats) -> Floats:
+        """The log mass of each box, of shape (radii, cells...). It is summed along one column at a time."""
         if (key := mass.tobytes()) not in self._known:
-            d = mass.ndim
-            centres = [along(axis.centres, j + 1, d + 1) for j, axis in enumerate(self._axes)]
-            radii, shape = along(self._radii, 0, d + 1), (len(self._radii), *mass.shape)
-            total = np.zeros(shape)
-            for signs in product((-1, 1), repeat=d):
-                corner = [
-                    axis.cut(x + sign * spread * radii)
-                    for axis, x, sign, spread in zip(self._axes, centres, signs, self._spreads, strict=True)
-                ]
-                cuts = [
-                    (np.broadcast_to(cell, shape).ravel(), np.broadcast_to(t, shape).ravel())
-                    for cell, t in corner
-                ]
-                total += np.prod(signs) * below(mass, [], cuts).reshape(shape)
+            total = np.broadcast_to(mass, (len(self._radii), *mass.shape))
+            rungs = np.arange(len(self._radii))[:, None]
+            for j, sides in enumerate(self._sides, 1):
+                own = np.ascontiguousarray(np.moveaxis(total, j, 1))
+                passed = np.cumulative_sum(own, axis=1, include_initial=True)
+                lower, upper = (
+                    passed[rungs, cell]
+                    + own[rungs, cell] * share.reshape(*cell.shape, *[1] * (mass.ndim - 1))
+                    for cell, share in sides
+                )
+                total = np.moveaxis(upper - lower, 1, j)
             self._known[key] = np.log(np.maximum(total, 1e-300))
         return self._known[key]
 

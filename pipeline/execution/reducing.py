@@ -1,6 +1,6 @@
 """The one driver that runs every reduction over a source."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +14,8 @@ from scheffe.storage.sources.source import Source
 
 _EVEN_PARTITIONS = 4
 """With this many partitions for each local thread, one task a thread shares the work evenly enough."""
+_READ_AHEAD_PARTITIONS = 2
+"""With fewer for each thread, some cores would stand idle, so tasks read ahead in threads of their own."""
 _LANE_PARTITIONS = 64
 _CLUSTER_LANES = 2, 32
 """A cluster's thread gets a task for every 64 partitions, and from 2 to 32. More tasks lose less when a
@@ -24,7 +26,7 @@ def reduce(reduction: Reduction[Chunk, Summary], source: Source, stage: str) -> 
     """One pass over the source, on the active cluster or on local threads."""
     if running.is_alone():
         parts = (each.compute() if isinstance(each, Delayed) else each for each in source.partitions)
-        return _summarise(reduction, None, range(len(source.partitions)), *parts)
+        return _summarise(reduction, None, False, range(len(source.partitions)), *parts)
 
     def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
         each = len(source.partitions) // threads
@@ -32,16 +34,16 @@ def reduce(reduction: Reduction[Chunk, Summary], source: Source, stage: str) -> 
             count = 1 if each >= _EVEN_PARTITIONS else 2
         else:
             count = min(max(each // _LANE_PARTITIONS, _CLUSTER_LANES[0]), _CLUSTER_LANES[1])
-        lanes = _lanes(reduction, source, count * threads, tick)
+        # Inside `partial`, Dask neither hashes nor walks the arguments.
+        task = partial(_summarise, reduction, tick, each < _READ_AHEAD_PARTITIONS)
+        lanes = _lanes(task, source, count * threads)
         return _tree(reduction, lanes), lanes
 
     summary: Summary = running.run(build, stage, source.rows)
     return summary
 
 
-def _lanes(
-    reduction: Reduction[Chunk, Summary], source: Source, count: int, tick: running.Tick
-) -> list[Delayed]:
+def _lanes(task: Callable[..., object], source: Source, count: int) -> list[Delayed]:
     """A few tasks, which each add many partitions into one summary, so that memory stays flat.
 
     A block of a Dask collection gets a task to itself, or all the blocks of a lane would be held at once.
@@ -49,19 +51,21 @@ def _lanes(
     blocks = {k: each for k, each in enumerate(source.partitions) if isinstance(each, Delayed)}
     plain = {k: each for k, each in enumerate(source.partitions) if not isinstance(each, Delayed)}
     count, places = max(min(count, len(plain)), not blocks), list(plain)
-    # Inside `partial`, Dask neither hashes nor walks the arguments.
-    task = partial(_summarise, reduction, tick)
     own = (places[i::count] for i in range(count))
     lanes = [delayed(partial(task, each, *(plain[k] for k in each)), name=None)() for each in own]
     return lanes + [delayed(task)([k], block) for k, block in blocks.items()]
 
 
 def _summarise(
-    reduction: Reduction[Chunk, Summary], tick: running.Tick | None, places: Sequence[int], *lane: Partition
+    reduction: Reduction[Chunk, Summary],
+    tick: running.Tick | None,
+    ahead: bool,
+    places: Sequence[int],
+    *lane: Partition,
 ) -> Summary:
     add, finish = reduction.start()
     for place, partition in zip(places, lane, strict=True):
-        for chunk in partition.chunks():
+        for chunk in partition.chunks(ahead):
             if tick is not None:
                 tick(len(chunk))
             add(replace(chunk, partition=place))

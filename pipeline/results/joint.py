@@ -75,8 +75,9 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
     >>> import numpy as np, scheffe
     >>> rng = np.random.default_rng(0)
     >>> web = rng.random(2000) < 0.3
-    >>> orders = scheffe.fit({"channel": np.where(web, "web", "shop"), "amount": rng.normal(50 + 20 * web,
-    5)}, ["channel", "amount"]) >>> share = orders.probability(lower={"amount": 60}, where="channel == 'web'")
+    >>> table = {"channel": np.where(web, "web", "shop"), "amount": rng.normal(50 + 20 * web, 5)}
+    >>> orders = scheffe.fit(table, ["channel", "amount"])
+    >>> share = orders.probability(lower={"amount": 60}, where="channel == 'web'")
     >>> round(share, 1), share.standard_error < 0.001, round(orders.conditional(channel="web").mean(), -1)
     (0.3, True, 70.0)
     """

@@ -18,6 +18,7 @@ from scheffe.storage.sources.keys import GroupKey
 from scheffe.storage.sources.labels import Grouping
 from scheffe.storage.sources.lists import unnested
 from scheffe.storage.sources.matching import matches
+from scheffe.storage.sources.read_ahead import read_ahead
 from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.table import Batch, Reader
 from scheffe.storage.sources.values import labels_of, plain_layout, to_exact
@@ -70,12 +71,24 @@ class Partition:
     textual: bool = False
     """Whether the file's own values all come as text."""
 
-    def chunks(self) -> Iterator[Chunk]:
-        """The rows that pass the filter, the same at every call."""
+    def chunks(self, ahead: bool = False) -> Iterator[Chunk]:
+        """The rows that pass the filter, the same at every call. With `ahead`, one more thread decodes them
+        and another converts them, which pays if there are cores to spare."""
         conversion = self.conversion
+        # Its labels grow as it goes, and the chunks share them, so it stays in the caller's thread.
         grouping = Grouping(conversion.by, conversion.text_keys) if conversion.by else None
+        converted = self._converted(read_ahead(self.batches()) if ahead else self.batches())
+        with reading(self.title), closing(read_ahead(converted) if ahead else converted) as both:
+            for batch, chunk in both:
+                if grouping is not None:
+                    chunk = replace(chunk, codes=grouping.encode(batch), labels=grouping.labels)
+                yield chunk
+
+    def _converted(self, batches: Generator[Batch, None, None]) -> Generator[tuple[Batch, Chunk], None, None]:
+        """Each batch's rows that pass the filter, and their chunk, which has no groups yet."""
+        conversion = self.conversion
         wanted = {*conversion.names, *(key.column for key in conversion.by), *conversion.design}
-        with reading(self.title), closing(self.batches()) as batches:
+        with closing(batches):
             for batch in batches:
                 if (
                     conversion.where.parts
@@ -86,16 +99,8 @@ class Partition:
                     mask = from_numpy(passed)
                     read = [name for name in batch if name in wanted] or [next(iter(batch))]
                     batch = {name: batch[name].filter(mask) for name in read}
-                chunk = with_design(
-                    conversion.chunk(batch, self),
-                    batch,
-                    conversion.design,
-                    conversion.columns[0],
-                    self.decimal,
-                )
-                if grouping is not None:
-                    chunk = replace(chunk, codes=grouping.encode(batch), labels=grouping.labels)
-                yield chunk
+                chunk = conversion.chunk(batch, self)
+                yield batch, with_design(chunk, batch, conversion.design, conversion.columns[0], self.decimal)
 
     def batches(self) -> Generator[Batch, None, None]:
         """All the rows as they are stored, with the keys as columns."""

@@ -10,7 +10,9 @@ from faults.stack import HANG, Gate, contents, gone, until
 import scheffe
 
 
-@pytest.mark.parametrize("line", ["fit lake -o results/out.zarr", "run job.toml"])
+@pytest.mark.parametrize(
+    "line", ["fit lake -o results/out.zarr", pytest.param("run job.toml", marks=pytest.mark.slow)]
+)
 def test_it_leaves_the_last_result_and_no_process(lake, stack, line):
     scheffe.fit([1.0, 2.0], method="histogram").save("results/out.zarr")
     (stack.folder / "job.toml").write_text('source = "lake"\noutput = "results/out.zarr"\n')
@@ -47,6 +49,7 @@ def test_sigterm_to_a_run_leaves_no_server(lake, stack, own_profile):
     gone([server])
 
 
+@pytest.mark.slow
 def test_a_study_that_is_killed_leaves_no_server_and_no_worker(stack, own_profile):
     (stack.folder / "study.toml").write_text(
         'laws = ["expon(scale=2)"]\nrows = [1000]\nrepeats = 1000\nworkers = 1'

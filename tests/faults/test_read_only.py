@@ -38,6 +38,7 @@ def python(stack):
     return run
 
 
+@pytest.mark.slow
 def test_fit_compiles_into_a_private_folder_and_removes_it(python):
     # A program that has imported numba first has had its settings read already.
     assert python(FIT, home="file") == "3 rows\ndrwx------ True\n"

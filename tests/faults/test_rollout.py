@@ -5,6 +5,7 @@ import socket
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import pytest
 from faults.stack import HANG, gone, until
 
 import scheffe
@@ -14,6 +15,7 @@ DRIFT = "[drift]\nfail_above = 0.1\n"
 OTHER = 'name = "beside"\nsource = "lake"\noutput = "other.zarr"\nmethod = "histogram"\n'
 
 
+@pytest.mark.slow
 def test_no_day_is_lost_and_each_meets_the_day_before(prefect_server, stack, lake, cli):
     from prefect import get_client
     from prefect.states import Scheduled

@@ -33,6 +33,7 @@ def test_censored_rows_give_the_law_back():
     assert (estimate.mean(), estimate.std()) == approx((LAW.mean(), LAW.std()), rel=0.06)
 
 
+@pytest.mark.slow
 def test_intervals_cover_where_few_rows_are_left():
     fits = [scheffe.fit(lifetimes(seed, 300), "x", censored="alive") for seed in range(30)]
     assert (

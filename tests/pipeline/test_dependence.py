@@ -114,3 +114,12 @@ def test_extremes_that_come_together_widen_their_own_intervals(by_order):
 def test_one_burst_does_not_blunt_an_alarm():
     found = scheffe.compare(scheffe.fit(NOISE), scheffe.fit(NOISE + 8 * (TIME // 100 == 70)))
     assert [finding.kind for finding in found.findings] == ["tails"]
+
+
+def test_a_profile_measures_the_clusters_of_numbers_and_of_text():
+    rng, users = RNG(0), np.arange(4000) % 100
+    plans, levels = rng.choice(["free", "paid"], 100), rng.normal(size=100)
+    table = {"user": users, "spend": levels[users] + rng.normal(0, 0.1, 4000), "plan": plans[users]}
+    found = scheffe.profile(table | {"noise": rng.normal(size=4000)}, cluster="user")
+    assert found["spend"].effective_rows == approx(100, rel=0.5) == found["plan"].effective_rows
+    assert found["noise"].effective_rows > 2000

@@ -82,6 +82,7 @@ def test_a_column_may_be_named_like_a_bucket():
     assert sizes({"x": [1, 2], "a:1h": ["p", "q"]}, "a:1h") == {"p": 1, "q": 1}
 
 
+@pytest.mark.slow
 def test_the_limit_on_groups():
     g = np.arange(36_000) // 3
     groups = scheffe.fit({"x": g + RNG(0).random(len(g)), "g": g}, "x", by="g")

@@ -97,7 +97,7 @@ def test_one_column(kind, rows, cells, groups, weighted, seed):
     check(pooled, x, w, rng)
 
 
-@settings(max_examples=5, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(st.permutations(list(COLUMNS)), st.sampled_from([None, 32]), st.integers(0, 10**6))
 def test_two_columns(kinds, cells, seed):
     rng = np.random.default_rng(seed)

@@ -167,6 +167,7 @@ def test_joint_results_merge_and_say_what_that_blurred():
     assert low < np.mean((rows > [1, 2]).all(axis=1)) < high < low + 0.05
 
 
+@pytest.mark.slow
 def test_many_merges_of_joint_results_do_not_pile_up_blur():
     parts = [RNG(k).normal(size=(3000, 2)) for k in range(18)]
     total, *others = (

@@ -65,7 +65,9 @@ def test_probabilities_on_the_users_axes(view, function):
     ],
     ids=["log", "two tails", "zeros", "millions", "durations", "log durations", "times"],
 )
-def test_tick_labels_stay_apart(values):
+def test_tick_labels_stay_apart(values, monkeypatch):
+    # The ticks do not depend on how long the search for the estimate was.
+    monkeypatch.setattr("scheffe.estimators.methods.auto._FULL_SEARCHES", 0)
     groups = scheffe.fit(pa.table({"x": values, "g": np.arange(600) % 8}), "x", by="g")
     for ax in (groups[0].plot(), groups.plot()[0]):
         ax.figure.draw_without_rendering()
@@ -80,6 +82,20 @@ def test_two_columns():
     ax = scheffe.fit({"a": np.maximum(X, 0), "b": z(600)}, ["a", "b"]).plot()
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("a", "b")
     assert texts(ax.get_legend()) == ["25%", "50%", "80%", "95%", "99%", f"{np.mean(X <= 0):.1%} at 0"]
+
+
+def test_a_title_has_the_rows_and_the_error_alone():
+    estimate = scheffe.fit(X)
+    assert estimate.plot().get_title() == f"600 rows, L1 error about {estimate.l1_error:.2g}"
+    with pytest.raises(scheffe.InputError, match='Did you mean "survival"'):
+        estimate.plot(view="survivl")
+
+
+def test_three_columns_have_a_panel_for_each_pair():
+    estimate = scheffe.fit(dict(zip("abc", X.reshape(3, -1)[:, :40], strict=True)), list("abc"))
+    assert [ax.get_xlabel() + ax.get_ylabel() for ax in estimate.plot()] == ["ab", "ac", "bc"]
+    with pytest.raises(scheffe.InputError, match="several panels"):
+        estimate.plot(pyplot.subplot())
 
 
 def test_names_stay_text(tmp_path):

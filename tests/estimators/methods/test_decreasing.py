@@ -48,8 +48,12 @@ def test_grenander_matches_r(shared, name, table, column, lower, on_bound):
 @pytest.mark.parametrize("kind", ["exponential", "uniform", "rounded", "negative", "far from zero"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_grenander_stays_exact_when_it_must_split_cells(monkeypatch, kind, weighted):
-    monkeypatch.setattr(vertices, "MOST_ROWS", 2000)
-    rng, size = RNG(0), 150_000
+    monkeypatch.setattr(vertices, "MOST_ROWS", 500)
+    for limit in ("_EXACT_CELLS", "_USUAL_CELLS"):
+        monkeypatch.setattr(f"scheffe.estimators.counting.cells.{limit}", 1024)
+    splits, split = [], vertices._Search.split
+    monkeypatch.setattr(vertices._Search, "split", lambda *given: splits.append(1) or split(*given))
+    rng, size = RNG(0), 30_000
     x = rng.random(size) if kind == "uniform" else rng.exponential(size=size)
     x = {"rounded": x.round(4), "negative": x - 5, "far from zero": x * 1e-3 + 1e9}.get(kind, x)
     table = {"x": x, "w": rng.exponential(size=size) if weighted else np.ones(size)}
@@ -58,7 +62,7 @@ def test_grenander_stays_exact_when_it_must_split_cells(monkeypatch, kind, weigh
         table, "x", weight="w" if weighted else None, method="grenander", lower=lower
     ).density
     knots, masses = naive.grenander(x, table["w"], lower or min(x.min(), 0))
-    assert density.axes[0].edges.tolist() == knots
+    assert splits and density.axes[0].edges.tolist() == knots
     assert density.mass[density.axes[0].wide] == pytest.approx(masses, rel=1e-9, abs=1e-13)
 
 
@@ -72,7 +76,7 @@ def test_grenander_by_group_is_each_groups_own():
     ("method", "columns", "rows", "r", "error"),
     [
         ("birge", 1, 10**6, 334, 0.0124),
-        ("birge", 2, 10**4, 22, 0.180),
+        pytest.param("birge", 2, 10**4, 22, 0.180, marks=pytest.mark.slow),
         ("variable-kernel", 2, 10**4, 14, 0.112),
     ],
 )
@@ -112,7 +116,7 @@ def test_block_decreasing_on_given_bins_matches_r(shared, case):
 
 
 @pytest.mark.parametrize("settings", SHAPED, ids=str)
-@pytest.mark.parametrize("columns", [1, 2, 3])
+@pytest.mark.parametrize("columns", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 def test_each_is_near_a_pareto_law(settings, columns):
     law = next(law for name, law in DECREASING.items() if "Pareto" in name and law.dimension == columns)
     estimate = scheffe.fit(law.sample(10_000, RNG(5)), **settings)

@@ -36,7 +36,7 @@ def test_sums_stay_exact_when_the_range_is_ten_billion_bandwidths():
 
 
 @pytest.mark.parametrize("name", naive.KERNELS)
-@pytest.mark.parametrize("columns", [1, 2, 3])
+@pytest.mark.parametrize("columns", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("size", [1, 60])
 def test_masses_match_the_direct_integrals(name, columns, size):
     rows = np.random.default_rng(3).normal(size=(size, columns))

@@ -199,3 +199,28 @@ def test_each_column_keeps_its_bandwidth_where_another_is_on_an_atom():
     rows = np.column_stack([np.r_[np.zeros(4000), naive.z(1000) + 9], RNG(12).normal(size=5000)])
     estimate = scheffe.fit(rows, method="transformed-kernel", bandwidth=[0.9, 0.1])
     assert estimate.parameters["bandwidth"] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"period": 24, "lower": 0, "upper": 12}, "one `period` apart"),
+        ({"period": -1}, "positive and finite"),
+        ({"lower": -1e200}, "magnitude is at most"),
+        ({"method": "histogram", "period": 24, "bins": [0, 6, 12]}, "span exactly one"),
+        ({"method": "histogram", "bins": [0, 2, 1]}, "increasing order"),
+        ({"method": "histogram", "bins": [[0, 1], [0, 1]]}, "2 entries for 1"),
+    ],
+    ids=str,
+)
+def test_settings_that_contradict_each_other_are_named(settings, words):
+    with pytest.raises(scheffe.InputError, match=words):
+        scheffe.fit([1.0, 2.5, 4.0], **settings)
+
+
+def test_nearest_neighbours_in_two_columns_are_those_of_a_search():
+    rows, at = RNG(0).uniform(size=(4000, 2)) ** [1, 0.5], RNG(1).uniform(0.2, 0.8, (50, 2))
+    spreads = np.ptp(np.quantile(rows, [0.2, 0.8], axis=0), axis=0)
+    radii = np.sort(np.abs((at[:, None] - rows) / spreads).max(axis=2), axis=1)[:, 399]
+    ratios = scheffe.fit(rows, method="nearest-neighbour", neighbours=400).pdf(at) * radii**2
+    assert ratios == pytest.approx(ratios.mean(), rel=0.08)

@@ -53,6 +53,7 @@ def test_against_a_law_on_the_command_line(cli, normal):
     assert "either" in cli("evaluate n.zarr", status=2).err
 
 
+@pytest.mark.slow
 def test_intervals_cover():
     hits = []
     for seed in range(40):

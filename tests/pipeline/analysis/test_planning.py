@@ -79,3 +79,10 @@ def test_small_groups_take_the_rate_from_theory():
     table = pa.table({"x": np.random.default_rng(0).exponential(size=200), "g": ["a", "b"] * 100})
     plans = scheffe.plan(scheffe.fit(table, "x", by="g", method="grenander"))
     assert {group: each.rows_needed for group, each in plans.items()} == {"a": 800, "b": 800}
+
+
+def test_the_rows_that_would_halve_the_error_of_two_columns():
+    rows = np.random.default_rng(0).normal(size=(20_000, 2))
+    found = scheffe.plan(scheffe.fit(rows, method="histogram"))
+    # A histogram's error falls as n^(-1/4) in two columns, so halving it takes 16 times the rows.
+    assert 6 < found.rows_to_halve / 20_000 < 50

@@ -198,6 +198,7 @@ def test_new_groups_weights_and_times(lake):
     ].sum() * updated.record.tally.weight_unit == pytest.approx(4000)
 
 
+@pytest.mark.slow
 def test_thirty_days_with_drift_are_as_good_as_a_fresh_fit(lake):
     laws = [stats.lognorm(0.5, scale=10 if day < 12 else 14 if day < 22 else 40) for day in range(31)]
     start(lake, laws[0].rvs(5000, RNG(0)))

@@ -278,3 +278,13 @@ def test_a_job_with_drift_and_an_evaluation(tmp_path, monkeypatch):
     Path("job.toml").write_text(job + "incremental = true\n")
     with pytest.raises(scheffe.InputError, match="incremental"):
         run(read_job("job.toml", date(2024, 3, 4)))
+
+
+def test_show_lists_the_groups_and_query_gives_a_density(cli):
+    rows = table(60)[["a"]].assign(side=["l", "r"] * 30, g=np.repeat(["first", "second"], 30))
+    (groups := scheffe.fit(rows, ["a", "side"], by="g")).save("g.zarr")
+    assert all(word in cli("show g.zarr").out for word in ("first", "second", "L1 error"))
+    printed = cli("query g.zarr --group first --pdf a=0.5 --pdf side=l").out
+    assert float(printed.split()[-1]) == approx(
+        float(np.squeeze(groups["first"].pdf({"a": 0.5, "side": "l"}))), 1e-5
+    )

@@ -99,6 +99,7 @@ def test_names_and_labels_stay_text(show, browser):
     assert HOSTILE in texts("header a") and HOSTILE in texts("h4") and "\\u202eevil" in texts(".label")
 
 
+@pytest.mark.slow
 def test_sixty_columns_of_many_groups_and_days_stay_small(tmp_path):
     rng = np.random.default_rng(0)
     columns = {f"x{j}": rng.lognormal(size=600) for j in range(60)} | {"g": np.arange(600) % 6}

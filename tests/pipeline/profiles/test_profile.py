@@ -84,7 +84,14 @@ def test_each_column_has_its_own_missing_rows(kind):
     assert set(found) == set(frame) and found["id"].identifier and found["id"].distinct == found["id"].rows
 
 
-@pytest.mark.parametrize("weighting", [{}, {"weight": "w"}, {"frequency": "w"}])
+@pytest.mark.parametrize(
+    "weighting",
+    [
+        pytest.param({}, marks=pytest.mark.slow),
+        {"weight": "w"},
+        pytest.param({"frequency": "w"}, marks=pytest.mark.slow),
+    ],
+)
 def test_groups_weights_merges_updates_and_stores_cross(weighting):
     days = [table(0), table(1).query("g != 'x'"), table(2, 500)]
     Path("lake").mkdir()
@@ -249,7 +256,7 @@ def test_commands_take_a_profile_and_a_column_of_text(cli):
         "query t.zarr --quantile 0.5": "--column",
         "query t.zarr -c prize --cdf 1": 'Did you mean "price"?',
         "refit t.zarr -o r.zarr": "got a profile",
-        "fit t.parquet -c state -c price -o r.zarr": "Name it alone",
+        "fit t.parquet -c state -c price --method kernel -o r.zarr": "Name it alone",
         "profile t.parquet --exclude stat -o r.zarr": 'Did you mean "state"?',
         "profile t.parquet --where 'w > 9' -o r.zarr": "no row passes",
     }.items():

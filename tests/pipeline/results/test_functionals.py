@@ -56,16 +56,15 @@ def test_log_densities_and_log_masses():
     assert scheffe.fit({"s": list("aaab")}, "s").logpdf(["b", "c"]) == approx([np.log(0.25), -np.inf])
 
 
-@pytest.mark.parametrize("kind", ["pearson", "spearman", "kendall"])
 @pytest.mark.parametrize(
     ("file", "columns"), [("loss_alae", ["loss", "alae"]), ("quakes_fiji", ["depth", "mag", "stations"])]
 )
-def test_correlations_are_those_of_the_rows(shared, file, columns, kind):
+def test_correlations_are_those_of_the_rows(shared, file, columns):
     table = pd.read_csv(shared / f"data/{file}.csv")[columns]
-    counted = table.corr(kind).to_numpy()
-    assert scheffe.fit(table, columns).correlation(kind) == approx(
-        counted if len(columns) > 2 else counted[0, 1], abs=0.01
-    )
+    estimate = scheffe.fit(table, columns)
+    for kind in ("pearson", "spearman", "kendall"):
+        counted = table.corr(kind).to_numpy()
+        assert estimate.correlation(kind) == approx(counted if len(columns) > 2 else counted[0, 1], abs=0.01)
 
 
 def test_mutual_information_sees_what_correlation_misses():

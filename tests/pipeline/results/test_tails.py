@@ -16,6 +16,7 @@ RNG = np.random.default_rng
 @pytest.mark.parametrize(
     "law", [stats.norm(), stats.lognorm(1), stats.pareto(2)], ids=["normal", "lognormal", "Pareto"]
 )
+@pytest.mark.slow
 def test_a_far_quantile_is_near_and_is_covered(law):
     fits, true = [scheffe.fit(law.rvs(10_000, random_state=RNG(seed))) for seed in range(12)], law.isf(1e-5)
     assert abs(np.median([np.log(each.quantile(1 - 1e-5) / true) for each in fits])) < 0.35
@@ -118,3 +119,14 @@ def test_one_stray_value_is_no_heavy_tail():
 def test_a_light_tails_shortfall_has_a_near_upper_end():
     estimate = scheffe.fit(RNG(29).logistic(size=3000))
     assert estimate.shortfall_interval(0.9)[1] < 1.2 * estimate.shortfall(0.9)
+
+
+def test_a_shortfall_past_the_rows_rests_on_the_tail():
+    low, high = scheffe.fit(RNG(0).exponential(size=5000)).shortfall_interval(1 - 1e-5)
+    assert 8 < low < 1 + np.log(1e5) < high < 40
+
+
+def test_a_shortfall_within_the_rows_is_around_the_counted_one():
+    x = RNG(0).exponential(size=5000)
+    low, high = scheffe.fit(x).shortfall_interval(0.9)
+    assert low < x[x > np.quantile(x, 0.9)].mean() < high < low + 0.35

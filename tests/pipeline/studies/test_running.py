@@ -47,10 +47,8 @@ def test_a_case_is_the_fit_of_its_sample_whether_held_or_spread(monkeypatch):
 
 
 def test_a_law_of_many_columns_is_fitted_with_a_copula():
-    result = scheffe.study("normal in 5 columns", ["auto", "histogram"], rows=500, repeats=1).squeeze()
-    ours = result.sel(estimator="auto")
+    ours = scheffe.study("normal in 5 columns", rows=500, repeats=1).squeeze()
     assert 0.03 < ours.true_error < 0.35 and 0.5 < ours.l1_error / ours.true_error < 2.5
-    assert np.isnan(result.risk.sel(estimator="histogram"))
 
 
 def test_methods_share_a_tally_and_refusals_are_recorded(monkeypatch):

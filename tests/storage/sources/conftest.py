@@ -34,7 +34,7 @@ class Rows:
         return column, [x for chunk in self.chunks for x in column.scaled(chunk.columns[0]).tolist()]
 
 
-def _read(source, *columns, where=(), by=None, weight=None, **options):
+def _read(source, *columns, where=(), by=None, weight=None, ahead=False, **options):
     where = (where,) if isinstance(where, str) else where
     opened = open_source(
         source,
@@ -48,7 +48,7 @@ def _read(source, *columns, where=(), by=None, weight=None, **options):
     )
     lazy = [each for each in opened.partitions if not isinstance(each, Partition)]
     partitions = dask.compute(*lazy) if lazy else opened.partitions
-    chunks = [chunk for each in partitions for chunk in pickle.loads(pickle.dumps(each)).chunks()]
+    chunks = [chunk for each in partitions for chunk in pickle.loads(pickle.dumps(each)).chunks(ahead)]
     assert all(each.dtype == np.float64 and each.flags.c_contiguous for c in chunks for each, _ in c.columns)
     assert all(chunk.codes is None or chunk.codes.dtype == np.int32 for chunk in chunks)
     return Rows(
