@@ -19,7 +19,7 @@ Names = str | Sequence[str]
 
 
 def _naming_unknown_settings(function: Callable[P, T]) -> Callable[P, T]:
-    """A misspelt setting is bad input like any other, and its message offers the right name."""
+    """Wrap a function so that an unknown keyword raises `InputError`, with the nearest right name."""
     known = signature(function).parameters
 
     @wraps(function)
@@ -78,26 +78,33 @@ def fit(
     source
         Paths, folders, globs or URLs of Parquet, CSV, Zarr or .npy; or an array, a frame or a dict.
     columns
-        Up to twenty names, of numbers, times or text. They may be left out if the source has one numeric
-        column.
+        The names of up to twenty columns of numbers, times or text. They may be left out if the source
+        has one numeric column.
     by
         One key or several, to estimate each group apart. A key is a column, or `COL:1h` for time buckets.
     where
         Row filters, such as "month == 7".
-    weight, frequency
-        A column of sampling weights, or one that says how many rows each row stands for.
-    cluster, independent
-        A column of labels, where rows with one label depend on each other; or that no rows do. By default,
-        their dependence is measured from their order.
-    censored, truncated
-        For one column: one that is true where the real value is at least the recorded one, and one that holds
-        each row's threshold for being recorded.
+    weight
+        A column of sampling weights, on any scale.
+    frequency
+        A column that says how many rows each row stands for. Give this or `weight`, not both.
+    cluster
+        A column of labels. Rows with the same label depend on each other, and others do not.
+    independent
+        Take the rows to be independent. Without this or `cluster`, their dependence is measured from
+        their order.
+    censored
+        For a fit of one column: a column that is true where the real value is at least the recorded one.
+    truncated
+        For a fit of one column: a column of thresholds. A row was recorded only because it reached its own.
     lower, upper
         Where the support ends: one value, or one a column. Rows outside are left out.
     period
         The length after which a column wraps round, as hours and angles do.
-    method, methods
-        `auto` or a named method; or several, of which the best on held-out rows wins.
+    method
+        "auto", or a named method such as "kernel" or "histogram".
+    methods
+        Several methods to run in place of `method`. The best on held-out rows wins.
     shape
         For `auto`: choose among densities that fall along every axis.
     bins, kernel, bandwidth, neighbours, slope, family, metric, peak, degree
@@ -111,8 +118,14 @@ def fit(
 
     Returns
     -------
-    An `Estimate` or, with `by`, `Groups`. For text, `Categories` or `CategoryGroups`. Bad input raises
-    `InputError`.
+    Estimate or Groups or Categories or CategoryGroups
+        An `Estimate` or, with `by`, `Groups`. For one column of text, `Categories` or, with `by`,
+        `CategoryGroups`.
+
+    Raises
+    ------
+    InputError
+        If a setting is wrong, or the source cannot be read or has no usable row.
 
     Examples
     --------
@@ -128,6 +141,7 @@ def fit(
 
 
 def _made(source: object, settings: AnySettings, scheduler: str | None) -> AnyResult:
+    """Fit or profile a source, on the scheduler if one is given, and return the public result."""
     from scheffe.pipeline.execution import cluster
     from scheffe.pipeline.profiles import stages
 
@@ -169,7 +183,9 @@ def profile(
 
     Returns
     -------
-    A `Profile`. A column that is empty or cannot be read is in its `left_out`, and does not stop the rest.
+    Profile
+        A mapping from column to result. A column that is empty or cannot be read is in its `left_out`,
+        and does not stop the rest.
 
     Examples
     --------
@@ -199,8 +215,13 @@ def merge(
 
     Returns
     -------
-    A result of their kind, with groups if any key is kept. Results that counted the same rows, or whose
-    columns or settings cannot be pooled, raise `InputError`.
+    Estimate or Groups or Categories or CategoryGroups or Profile
+        A result of the same kind for all the rows, with groups if any key is kept.
+
+    Raises
+    ------
+    InputError
+        If two results counted the same rows, or their columns or settings cannot be pooled.
 
     Examples
     --------
@@ -251,7 +272,9 @@ def update(
 
     Returns
     -------
-    The new result. If a file was rewritten, all were counted again, and `summary()["update"]` says why.
+    Estimate or Groups or Categories or CategoryGroups or Profile
+        The result that the store now holds. If a file was rewritten, all were counted again, and
+        `summary()["update"]` says why.
     """
     from scheffe.pipeline.execution import cluster
     from scheffe.pipeline.jobs.runs import update_store
@@ -271,6 +294,18 @@ def refit(
 ) -> Estimate | Groups:
     """Run another method on the counts of an estimate or a store, with no rows read.
 
-    The settings are the method's own, as for `fit`.
+    Parameters
+    ----------
+    estimate
+        An estimate of up to three columns of numbers or times, or its store. The store is not changed.
+    method
+        "auto" or a named method, as for `fit`.
+    **settings
+        The method's own settings, such as `bins` or `bandwidth`, as for `fit`.
+
+    Returns
+    -------
+    Estimate or Groups
+        The new estimate, of the same rows and groups.
     """
     return present(record_of(estimate, "refit")).refit(method, **settings)

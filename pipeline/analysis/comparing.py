@@ -62,12 +62,23 @@ def compare(  # type: ignore[misc]
         The baseline, and the result that is set against it. Columns match by name.
     quantiles
         The probabilities of the quantiles to watch.
-    fail_above, fail_ratio, fail_rows, allow, limit
-        The limits of a job, as in its `[drift]` and `[[limit]]` tables. `alarms` has those that are passed.
+    fail_above
+        A limit on the proven L1 distance, from 0 to 2. With any limit, each serious finding is an alarm too.
+    fail_ratio
+        A limit on each watched quantile over the baseline's: on a rise from 1 up, and on a fall below 1.
+    fail_rows
+        The least and the greatest ratio of the rows read, such as (0.5, 2).
+    allow
+        Kinds of finding that are not to fail, such as "vanished groups" or "new categories in user_agent".
+    limit
+        Limits on `b` alone, as in a job's `[[limit]]` tables: mappings of a `column`, a `quantile`, and
+        a value that it must be `below` or `above`.
 
     Returns
     -------
-    A `Comparison` or, for profiles, a `ProfileComparison`. All its tests share one 5% risk of a false alarm.
+    Comparison or ProfileComparison
+        The second is for two profiles. `findings` has the proven changes, whose tests share one 5% risk
+        of a false finding. `alarms` has the limits that are exceeded, and `failed` says if there are any.
 
     Examples
     --------

@@ -57,16 +57,17 @@ class Outcome:
     """What a comparison of single fits and one of profiles have in common."""
 
     findings: list[Finding] = field(default_factory=list)
-    """The proven changes, the largest first."""
+    """The proven changes, the largest first. Each has a `kind`, a `size` and a description in `words`."""
     notes: list[str] = field(default_factory=list)
     """What was not compared, or was compared in another way, and why."""
     new_groups: list[Label] = field(default_factory=list)
+    """The labels of the groups that only the second result has."""
     vanished_groups: list[Label] = field(default_factory=list)
-    """All that one side lacks. Those that are too small to prove a change are in no finding."""
+    """The labels of those that only the first has. Both lists include groups too small to be a finding."""
     rows: tuple[float, float] = (0.0, 0.0)
-    """The rows that each side read, usable or not. For a merge, the mean of its parts'."""
+    """The number of rows that each side read, usable or not. For a merge, the mean over its parts."""
     alarms: list[str] = field(default_factory=list)
-    """If there were limits, those that are passed, in words."""
+    """The limits that are exceeded, in words. It is empty if `compare` was given none."""
 
     @property
     def differs(self) -> bool:
@@ -80,7 +81,7 @@ class Outcome:
 
     @property
     def failed(self) -> bool:
-        """Whether a limit is passed."""
+        """Whether any limit is exceeded."""
         return bool(self.alarms)
 
     def _summary(self, groups: Sequence[Label] = ()) -> Document:
@@ -99,38 +100,48 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Comparison(Outcome):
-    """Of two estimates, or of one column of two profiles. With groups, the first five fields are those of the
-    group that differs most surely."""
+    """What `compare` returns for two estimates. A `ProfileComparison` has one for each column.
+
+    With groups, `comparison[label]` is that of one group, and `l1`, `noise`, `lower_bound`, `regions` and
+    `quantiles` are those of the group that differs most surely.
+    """
 
     l1: float = 2.0
-    """Between the smoothed estimates or, if the counts prove more, between the values as recorded. It is 2 if
-    there are no values to set side by side."""
+    """The L1 distance between the two, from 0 to 2.
+
+    It is that of the smoothed estimates or, if the counts prove more, that of the values as recorded. It is
+    2 if there are no values to compare.
+    """
     noise: float = 0.0
-    """What two samples of these sizes from one law would show."""
+    """The L1 distance that two samples of these sizes from one law would show."""
     lower_bound: float = 0.0
-    """On the true L1 distance, with 95% confidence."""
+    """A lower bound on the true L1 distance, with 95% confidence."""
     regions: list[Move] = field(default_factory=list)
+    """Where probability moved: ranges from `lower` to `upper`, with their `first` and `second` shares."""
     quantiles: list[QuantileRatio] = field(default_factory=list)
+    """Each watched quantile: its `first` and `second` value, and their `ratio` from `low` to `high`."""
     new_categories: list[str] = field(default_factory=list)
+    """For text, the labels that only the second has, with too many rows for that to be chance."""
     vanished_categories: list[str] = field(default_factory=list)
-    """For text, those that one side surely lacks, and has too many rows to lack by chance."""
+    """For text, the labels that only the first has, with too many rows for that to be chance."""
     groups: dict[Label, "Comparison"] = field(default_factory=dict)
+    """With groups, the comparison of each, by its label."""
     fits: tuple[Fit, ...] = field(default=(), repr=False, compare=False)
     scales: tuple[Column, ...] = field(default=(), repr=False, compare=False)
-    """Those that both fits are on."""
+    """The columns on whose numeric scales the two densities are drawn."""
 
     def __getitem__(self, label: Label) -> "Comparison":
         return self.groups[label]
 
     def parts(self) -> Iterator[tuple[str | None, "Comparison"]]:
-        """Each group's comparison with its name or, with no groups, this one with none."""
+        """Yield (name, comparison) for each group or, with no groups, the one pair (`None`, this)."""
         names = label_names(self.groups)
         yield from ((names[label], own) for label, own in self.groups.items())
         if not self.groups:
             yield None, self
 
     def summary(self) -> Document:
-        """What `scheffe compare --json` prints."""
+        """The comparison as a dict of JSON values. It is what `scheffe compare --json` prints."""
         found = {name: getattr(self, name) for name in ("l1", "noise", "lower_bound")}
         found |= self._summary(list(self.groups))
         found |= {name: [asdict(each) for each in getattr(self, name)] for name in ("regions", "quantiles")}
@@ -142,7 +153,20 @@ class Comparison(Outcome):
         return found
 
     def plot(self, ax: "Axes | Figure | None" = None, names: Sequence[str] = _SIDES) -> Any:
-        """The two densities, with the difference shaded. Of many groups, those that differ most surely."""
+        """Draw the two densities, with the difference shaded. Of many groups, those that differ most surely.
+
+        Parameters
+        ----------
+        ax
+            The axes or the figure to draw on. By default, a new pyplot figure.
+        names
+            What the legend calls the two results.
+
+        Raises
+        ------
+        InputError
+            If the two have no numbers in common to draw. `scheffe.report` draws any comparison.
+        """
         from scheffe.pipeline.display.figures import draw_difference
 
         parts, pairs = [(name, own) for name, own in self.parts() if own.fits], []
@@ -165,7 +189,7 @@ class PairChange:
 
     columns: tuple[str, str]
     l1: float
-    """Between their two tables of ranks."""
+    """The L1 distance between the pair's table of ranks in the first result and in the second."""
     first: float | None
     second: float | None
     """Spearman's rank correlation on each side. Text has none."""
@@ -177,12 +201,15 @@ class PairChange:
 
 @dataclass(frozen=True)
 class ProfileComparison(Outcome):
-    """Of two profiles. Its `findings` are those of the groups, of every column, and of the pairs."""
+    """What `compare` returns for two profiles. `comparison[name]` is the `Comparison` of one column.
+
+    Its `findings` are those of the groups, of every column, and of the pairs of columns.
+    """
 
     columns: dict[str, Comparison]
-    """Each column that either profile has."""
+    """The comparison of each column that either profile has, by name."""
     pairs: list[PairChange]
-    """The largest change first."""
+    """The pairs of columns whose dependence changed, the largest change first."""
 
     @property
     def changed(self) -> list[str]:
@@ -191,13 +218,14 @@ class ProfileComparison(Outcome):
 
     @property
     def reasons(self) -> list[str]:
+        """The findings in words, each after the name of its column."""
         return [str(each) if each.column is None else f"{each.column}: {each}" for each in self.findings]
 
     def __getitem__(self, name: str) -> Comparison:
         return self.columns[name]
 
     def summary(self) -> Document:
-        """What `scheffe compare --json` prints."""
+        """The comparison as a dict of JSON values. It is what `scheffe compare --json` prints."""
         return self._summary() | {
             "changed": self.changed,
             "pairs": [asdict(each) | {"columns": list(each.columns)} for each in self.pairs],
@@ -205,7 +233,10 @@ class ProfileComparison(Outcome):
         }
 
     def plot(self, ax: "Axes | Figure | None" = None, names: Sequence[str] = _SIDES) -> Any:
-        """The two densities of the column of numbers that changed most. `report` draws them all."""
+        """Draw the two densities of the column of numbers that changed most, as `Comparison.plot` does.
+
+        `scheffe.report` draws all the columns.
+        """
         ranked = (self.columns[name] for name in (*self.changed, *self.columns))
         return next((own for own in ranked if any(part.fits for _, part in own.parts())), Comparison()).plot(
             ax, names
@@ -214,19 +245,21 @@ class ProfileComparison(Outcome):
 
 @dataclass(frozen=True)
 class JointComparison(ProfileComparison):
-    """Of two estimates of many columns. Beside each column and pair, it has the distance of the joint
-    densities."""
+    """What `compare` returns for two joint estimates: each column and pair, and the joint distance."""
 
     joint: Comparison
 
     @property
     def l1(self) -> float:
-        """By simulation. With groups, it and the next two are those of the group that differs most surely."""
+        """The L1 distance between the joint densities, by simulation.
+
+        With groups, it, `noise` and `lower_bound` are those of the group that differs most surely.
+        """
         return self.joint.l1
 
     @property
     def noise(self) -> float:
-        """What the two estimates' own errors would show."""
+        """The L1 distance that the two estimates' own errors would show."""
         return self.joint.noise
 
     @property
@@ -236,6 +269,7 @@ class JointComparison(ProfileComparison):
 
     @property
     def groups(self) -> dict[Label, Comparison]:
+        """With groups, the joint comparison of each, by its label."""
         return self.joint.groups
 
     def summary(self) -> Document:

@@ -27,21 +27,25 @@ from scheffe.storage.report import Document
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What does not apply is `None`. With groups, each figure is the groups' mean by rows, but for
-    `lower_bound`, which is their greatest."""
+    """What `evaluate` returns. A figure that does not apply is `None`.
+
+    With groups, each figure is the groups' mean, weighted by rows, but `lower_bound` is their greatest.
+    """
 
     l1_error: float
     """The error that the estimate states."""
     lower_bound: float | None = None
-    """On its true L1 error, with 95% confidence, from held-out rows."""
+    """A lower bound on its true L1 error, with 95% confidence, from held-out rows."""
     log_score: float | None = None
     """The mean log density of the held-out rows inside its support."""
     outside: float | None = None
     """The share of the held-out rows outside its support."""
     rows: int | None = None
+    """The number of held-out rows that were used."""
     l1: float | None = None
-    """Its distance from a known law."""
+    """Its L1 distance from a known law."""
     hellinger: float | None = None
+    """Its Hellinger distance from that law."""
     groups: dict[Label, "Evaluation"] = field(default_factory=dict)
 
     def summary(self) -> Document:
@@ -63,12 +67,31 @@ def evaluate(
     scheduler: str | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Judge an estimate or a store by held-out rows, in one pass, or against a known law.
+    """Judge an estimate by held-out rows, in one pass, or against a known law.
 
-    The rows are read with the estimate's own columns, groups, weights, bounds and filters, unless others
-    are given.
-    A law is a frozen `scipy.stats` one, or text such as "gamma(3, scale=2)".
+    Parameters
+    ----------
+    estimate
+        An estimate or its store.
+    data
+        Held-out rows, in any source that `fit` reads. Give this or `against`, not both.
+    against
+        A frozen `scipy.stats` law, or text such as "gamma(3, scale=2)".
+    scheduler
+        As for `fit`.
+    **settings
+        How to read the rows, such as `columns`, `where` or `weight`, as for `fit`. By default they are read
+        with the estimate's own columns, groups, weights, bounds and filters.
 
+    Returns
+    -------
+    Evaluation
+        It has the stated `l1_error`. Held-out rows add a 95% `lower_bound` on the true error, their number
+        as `rows`, their mean log density as `log_score`, and their share `outside` the support. A law adds
+        the distances `l1` and `hellinger`. With groups, `groups` has each one's own evaluation.
+
+    Examples
+    --------
     >>> import numpy as np, scheffe
     >>> rng = np.random.default_rng(0)
     >>> waits = scheffe.fit(rng.exponential(size=10_000))

@@ -128,11 +128,28 @@ def _text(value: float) -> str:
 
 
 def plan(subject: Any, **settings: Any) -> Any:
-    """For the name of a class: a `Plan`, at some `rows` or for an `error`. The class is on [0, upper]^columns
-    and is described by `peak`, `slope`, `smoothness` and `constant`, or `components`.
+    """Say how many rows an error needs: by theorem for a class of densities, or by measuring an estimate.
 
-    For an estimate or a store: a `Halving`, or with groups a mapping from group to one.
+    Parameters
+    ----------
+    subject
+        An estimate or its store; or the name of a class: "decreasing", "lipschitz", "holder", "mixture",
+        "bounded", "smooth" or "normal-mixture".
+    **settings
+        For a class only. Give `rows` for the error that they allow, or `error` for the rows that it needs.
+        "decreasing" is described by `peak` and `columns`, "lipschitz" by `slope`, and "holder" by
+        `smoothness` and `constant`. Those three are on [0, `upper`], by default [0, 1], in each column.
+        "mixture" is described by `components`.
 
+    Returns
+    -------
+    Plan or Halving or dict
+        For a class, a `Plan`: a `lower_bound` and an `upper_bound` on the minimax risk, or `rows_necessary`
+        and `rows_sufficient`, with `None` for what is not known. For an estimate, a `Halving`, whose
+        `rows_needed` would halve its error. With groups, a mapping from label to `Halving`.
+
+    Examples
+    --------
     >>> import scheffe
     >>> found = scheffe.plan("decreasing", peak=20, rows=1e6)
     >>> round(found.lower_bound, 4), round(found.upper_bound, 4)

@@ -25,6 +25,8 @@ _SIMULATED = ("l1", "total-variation", "hellinger")
 
 @dataclass(frozen=True)
 class Selection:
+    """What `select` returns."""
+
     winner: Any
     """The chosen candidate itself."""
     index: Any
@@ -36,11 +38,23 @@ class Selection:
 
 
 def distance(a: Any, b: Any, metric: str = "l1") -> float:
-    """The distance between two estimates, or between an estimate and a frozen `scipy.stats` law.
+    """The distance between two estimates or laws. No rows are read.
 
-    `metric` is "l1", "total-variation", "l2" or another "lp", "linf", "hellinger" or "kullback-leibler". With
-    more than 3 columns or with text, it is one of the first two or "hellinger", found by simulation.
+    Parameters
+    ----------
+    a, b
+        Each an estimate with no groups, its store, or a frozen `scipy.stats` law.
+    metric
+        "l1", "total-variation", "l2" or another "lp", "linf", "hellinger" or "kullback-leibler". With more
+        than 3 columns or with text, it is "l1", "total-variation" or "hellinger", found by simulation.
 
+    Returns
+    -------
+    float
+        The distance. L1 runs from 0 to 2, and total variation is half of it.
+
+    Examples
+    --------
     >>> import scheffe
     >>> from scipy.stats import norm
     >>> round(scheffe.distance(norm(0, 1), norm(0.05, 1)), 4)
@@ -92,6 +106,28 @@ def select(
     The winner's L1 error is at most three times the best candidate's, plus 4Δ, where Δ is how far the
     held-out rows' shares are from the truth on the sets where one candidate exceeds another.
 
+    Parameters
+    ----------
+    candidates
+        A list or a mapping of estimates, stores or frozen `scipy.stats` laws. An estimate has no groups, no
+        text and at most 3 columns.
+    data
+        Rows that no candidate was fitted to, in any source that `fit` reads.
+    columns
+        The columns to read. By default, those of the first estimate.
+    scheduler
+        As for `fit`.
+    **settings
+        How to read the rows, such as `where` or `weight`, as for `fit`.
+
+    Returns
+    -------
+    Selection
+        It has the `winner`, its `index` or key, every candidate's `scores` on the L1 scale, of which the
+        least wins, and the number of `rows` used.
+
+    Examples
+    --------
     >>> import numpy as np, scheffe
     >>> from scipy.stats import laplace, norm
     >>> rows = np.random.default_rng(0).normal(size=2000)

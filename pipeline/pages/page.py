@@ -48,6 +48,11 @@ def report(
         The page's path or URL, which ends in `.html`.
     baseline
         What to compare with. With several results it is by default the last but one.
+
+    Returns
+    -------
+    str
+        The verdict at the top of the page, such as "No change beyond noise".
     """
     check_output(output, PAGE_SUFFIXES)
     several = (

@@ -18,6 +18,10 @@ from scheffe.storage.sources.keys import key_names
 class Categories(Result[ProfileRecord]):
     """The shares of the labels in a column of text, among the rows that have one.
 
+    `fit` returns it for one column of text, and a `Profile` has one for each such column.
+
+    Examples
+    --------
     >>> import scheffe
     >>> paths = scheffe.fit({"path": ["/a", "/b", "/a", "/a", None]}, "path")
     >>> paths.shares, paths.other, paths.distinct, paths.rows, paths.skipped["missing"]
@@ -32,16 +36,17 @@ class Categories(Result[ProfileRecord]):
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The column's name, as a tuple of one."""
         return tuple(self.record.tally.columns)
 
     @cached_property
     def shares(self) -> dict[str, float]:
-        """Label → share, for the commonest 1,000, the commonest first. An identifier has none."""
+        """The share of each of the 1,000 commonest labels, in falling order. Empty for an `identifier`."""
         return self._tally.shares(0)
 
     @property
     def other(self) -> float:
-        """The share of all the other labels."""
+        """The total share of the labels that are not in `shares`."""
         return self._tally.other(0)
 
     @property
@@ -66,23 +71,23 @@ class Categories(Result[ProfileRecord]):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What to know before trusting the shares."""
+        """Cautions about the shares, as sentences."""
         return text_notes(self._tally, 0)
 
     @property
     def effective_rows(self) -> float:
-        """The independent rows of equal weight that would tell as much."""
+        """The number of independent rows of equal weight that would give the same precision."""
         return float(self._tally.present.effective_rows[0])
 
     def logpdf(self, labels: str | Iterable[str]) -> Any:
-        """The log of a label's share, or of each one's. It is −inf for a label that is not kept."""
+        """The log of a label's share, or an array for several labels. It is −inf for one that is not kept."""
         wanted = [labels] if isinstance(labels, str) else list(labels)
         with np.errstate(divide="ignore"):
             logs = np.log([self._tally.share(0, self._tally.entry(0, label)) for label in wanted])
         return float(logs[0]) if isinstance(labels, str) else logs
 
     def share_interval(self, label: str) -> tuple[float, float]:
-        """A 95% confidence interval for the share of any label, seen or not."""
+        """A 95% confidence interval (low, high) for the share of any label, seen or not."""
         return share_interval(self._tally, 0, self._tally.entry(0, label))
 
     def __repr__(self) -> str:
@@ -91,11 +96,14 @@ class Categories(Result[ProfileRecord]):
 
 
 class CategoryGroups(Result[ProfileRecord], Mapping[Label, Categories]):
-    """The `Categories` of each group that has a usable row."""
+    """A mapping from each group's label to its `Categories`, for the groups that have a usable row.
+
+    `fit` returns it for one column of text with `by`. With several keys, a label is a tuple.
+    """
 
     @property
     def by(self) -> str | tuple[str, ...]:
-        """The key, or the keys in the order of a label's."""
+        """The name of the key that the rows are grouped by, or a tuple of names in a label's order."""
         return key_names(self.record.provenance.by) or ()
 
     @cached_property
@@ -119,4 +127,5 @@ class CategoryGroups(Result[ProfileRecord], Mapping[Label, Categories]):
 
 
 def categories_of(record: ProfileRecord) -> Categories | CategoryGroups:
+    """Wrap the record of one column of text in its public class."""
     return CategoryGroups(record) if record.grouped else Categories(record)

@@ -36,10 +36,10 @@ from scheffe.storage.sources.keys import key_names
 
 
 class Interval(tuple[Any, Any]):
-    """The two ends of a 95% confidence interval."""
+    """A 95% confidence interval, as a tuple (low, high) that also has a `note`."""
 
     note: str | None = None
-    """That the answer is extrapolated, that the rows reject it, or that it rests on few of them."""
+    """A caution, if the answer is extrapolated, is rejected by the rows, or rests on few of them."""
 
 
 class Stored(Result[Record]):
@@ -47,20 +47,34 @@ class Stored(Result[Record]):
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The names of the estimated columns, in order."""
         return tuple(column.name for column in self.record.columns)
 
     @property
     def method(self) -> str:
-        """The method that was asked for."""
+        """The name of the method that was asked for, such as "auto"."""
         return self.record.method
 
     @property
     def methods(self) -> dict[str, Self]:
-        """If several methods ran, each one's result, the winner first."""
+        """If `fit` was given `methods`, each one's result by name, the winner first. Otherwise empty."""
         return {name: type(self)(record) for name, record in self.record.methods.items()}
 
     def refit(self, method: str = "auto", **settings: object) -> Self:
-        """Another method on the stored counts, with no rows read. The settings are the method's own."""
+        """Run another method on the stored counts, with no rows read.
+
+        Parameters
+        ----------
+        method
+            "auto" or a named method, as for `fit`.
+        **settings
+            The method's own settings, such as `bins` or `bandwidth`.
+
+        Returns
+        -------
+        Estimate or Groups
+            A new result of the same rows. This one is not changed.
+        """
         from scheffe.pipeline import stages
         from scheffe.pipeline.settings import MethodSettings, checked
 
@@ -73,10 +87,16 @@ class Stored(Result[Record]):
 
 
 class Estimate(Stored):
-    """The estimated distribution of one or more columns.
+    """The estimated distribution of one or more columns, as `fit` returns it.
 
-    Values go in and come out in the column's own type. With several columns, points have shape (m, columns).
+    Values go in and come out in the column's own type. For one column, `x` is a value or an array of them.
+    For several, it is an array of shape (m, columns), or a frame or a dict that has the columns by name.
 
+    An *atom* is a single value that has a probability of its own, such as an amount of exactly 0. An answer
+    that is extrapolated past the last row comes with an `EvidenceWarning`.
+
+    Examples
+    --------
     >>> import numpy as np, scheffe
     >>> dice = scheffe.fit(np.repeat([1, 2, 3, 4, 5, 6], 500))
     >>> dice.rows, round(dice.cdf(3), 6), dice.quantile(0.4)
@@ -90,7 +110,7 @@ class Estimate(Stored):
 
     @property
     def density(self) -> Density:
-        """The cell masses, on the columns' numeric scales."""
+        """The underlying grid and the probability of each of its cells, on the columns' numeric scales."""
         return self._fit.density
 
     @property
@@ -105,13 +125,16 @@ class Estimate(Stored):
 
     @property
     def shape(self) -> Document | None:
-        """If a decreasing shape was assumed: the rows' `distance` from it, what `noise` alone would give,
-        whether it is `flagged`, and for one column the value that it is `decreasing_from`."""
+        """The check of a decreasing shape, or `None` if no shape was assumed.
+
+        It is a dict of the rows' `distance` from that shape, the distance that `noise` alone would give,
+        whether it is `flagged`, and for one column the value that the density is `decreasing_from`.
+        """
         return summary.shape_of(self.record.columns, self._fit)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What to know before trusting the estimate."""
+        """Cautions about the estimate, as sentences."""
         return self._fit.notes
 
     @property
@@ -121,41 +144,47 @@ class Estimate(Stored):
 
     @property
     def effective_rows(self) -> float:
-        """The independent rows of equal weight that would tell as much."""
+        """The number of independent rows of equal weight that would give the same precision."""
         return self.record.effective_rows(None)
 
     @property
     def atoms(self) -> dict[Any, float]:
-        """The point masses of one column, by value."""
+        """For one column: the values that have a probability of their own, each with that probability."""
         self._one_column("atoms")
         atoms = self._law.atoms()
         values = self.record.columns[0].decode(np.array(list(atoms), dtype=float))
         return dict(zip(map(scalar, values), atoms.values(), strict=True))
 
     def pdf(self, x: ArrayLike) -> Any:
-        """The density, without the atoms. For times it is per second, and for dates per day."""
+        """The density at each point, without the atoms. For times it is per second, and for dates per day."""
         return self._at(self._law.pdf, x)
 
     def logpdf(self, x: ArrayLike) -> Any:
-        """The log density or, at an atom, its log mass."""
+        """The log of the density at each point or, at an atom, the log of its probability."""
         return self._at(self.density.logpdf, x)
 
     def cdf(self, x: ArrayLike) -> Any:
-        """P(every column ≤ x)."""
+        """The distribution function at each point: P(every column ≤ x)."""
         return self._at(self._law.cdf, x, lambda at: (np.full_like(at, -np.inf), at))
 
     def sf(self, x: ArrayLike) -> Any:
-        """P(every column > x)."""
+        """The survival function at each point: P(every column > x)."""
         return self._at(self._law.sf, x, lambda at: (at, np.full_like(at, np.inf)))
 
     def probability(self, lower: Any = None, upper: Any = None) -> float:
-        """P(lower < X ≤ upper). A bound is one value, one a column, or a mapping from column to value."""
+        """The probability of a range or a box: P(lower < X ≤ upper).
+
+        Parameters
+        ----------
+        lower, upper
+            One value, a value for each column, or a mapping from column to value. `None` is no bound.
+        """
         share = self._law.probability(*(box := self._box(lower, upper)))
         _warn(answers.EXTRAPOLATED if share and answers.past_the_rows(self.record, *box) else None)
         return share
 
     def quantile(self, p: ArrayLike) -> Any:
-        """The least x with P(X ≤ x) ≥ p, for one column."""
+        """For one column: the least x with P(X ≤ x) ≥ p. `p` is a probability, or an array of them."""
         self._one_column("quantile")
         levels = probabilities(p)
         x = self._law.quantile(levels.ravel())
@@ -164,16 +193,20 @@ class Estimate(Stored):
         return x.reshape(levels.shape) if levels.ndim else scalar(x[0])
 
     def shortfall(self, p: float) -> Any:
-        """The mean of the values above the p-quantile. It is infinite if the tail is too heavy to have
-        one."""
+        """For one column: the expected shortfall, which is the mean of the values above the p-quantile.
+
+        It is infinite if the tail is too heavy to have a mean.
+        """
         self._one_column("shortfall")
         x = answers.shortfall_value(self.record, one_probability(p))
         _warn(self._extrapolated(np.array([x])))
         return self._value(x)
 
     def layer(self, lower: Any, upper: Any = None) -> float:
-        """E min((X − lower)₊, upper − lower): what a layer of cover pays on average. For times it is in
-        seconds."""
+        """For one column: the mean payment of a layer of insurance, E min((X − lower)₊, upper − lower).
+
+        With no `upper`, the layer has no limit. For times the answer is in seconds.
+        """
         self._one_column("layer")
         box = self._box(lower, upper)
         paid = answers.layer_value(self.record, box[0][0], box[1][0])
@@ -181,11 +214,15 @@ class Estimate(Stored):
         return float(paid)
 
     def probability_interval(self, lower: Any = None, upper: Any = None) -> Interval:
-        """A 95% confidence interval for P(lower < X ≤ upper), from the counts."""
+        """A 95% confidence interval (low, high) for `probability`, from the counts of the rows.
+
+        As with the other intervals, its `note` says if the answer is extrapolated, is rejected by the rows,
+        or rests on few of them.
+        """
         return _interval(answers.probability(self.record, *self._box(lower, upper)), float)
 
     def quantile_interval(self, p: float) -> Interval:
-        """A 95% confidence interval for a quantile. An end is infinite if no row and no tail bounds it."""
+        """A 95% confidence interval for `quantile`. An end is infinite if no row and no tail bounds it."""
         self._one_column("quantile_interval")
         return _interval(answers.quantile(self.record, one_probability(p)), self._value)
 
@@ -201,48 +238,62 @@ class Estimate(Stored):
         return _interval(answers.layer(self.record, start, end), float)
 
     def sample(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
-        """Random draws, of shape (n,) or (n, columns)."""
+        """Draw `n` random points, as an array of shape (n,) or (n, columns).
+
+        `seed` is an integer or a NumPy generator. For a table or a Parquet file, use `scheffe.sample`.
+        """
         return decoded(self.record.columns, self._law.sample(sample_size(n), np.random.default_rng(seed)))
 
     def mean(self) -> Any:
-        """The rows' mean, or each column's. If some are censored or truncated, it is the estimate's."""
+        """The mean of the column, or an array of each column's.
+
+        It is that of the rows themselves or, if some are censored or truncated, that of the estimate.
+        """
         return scalar(decoded(self.record.columns, self.record.mean(None)[None])[0])
 
     def var(self) -> Any:
-        """The variance, as `mean` is the mean. It divides by the rows' number. For times it is in
-        seconds²."""
+        """The variance of the column, or an array of each column's.
+
+        Like `mean`, it is that of the rows. It divides by n, not n − 1. For times it is in seconds².
+        """
         variances = self.record.variance(None)
         return variances if len(variances) > 1 else float(variances[0])
 
     def std(self) -> Any:
-        """The root of `var`."""
+        """The standard deviation: the square root of `var`."""
         return self.var() ** 0.5
 
     def expect(self, g: Callable[[np.ndarray], ArrayLike]) -> float:
-        """The mean of g(X) under the estimate, tails and all. `g` takes an array of points, as `pdf` does."""
+        """The mean of g(X) under the estimate, including its tails.
+
+        `g` takes an array of points, as `pdf` does, and returns a number for each.
+        """
         return functionals.expectation(self.density, partial(values_of, g, self.record.columns))
 
     def functional(self, name: str) -> float:
-        """∫f² for "square", or the Fisher information ∫f′²/f for "fisher". Atoms are left out."""
+        """An integral of the density f, without atoms: ∫f² for "square", or ∫f′²/f for "fisher"."""
         return functionals.functional(self.density, name)
 
     def correlation(self, kind: str = "pearson") -> Any:
-        """That of two columns, or a matrix for more. `kind` is "pearson", "spearman" or "kendall"."""
+        """The correlation of two columns or, for more, the matrix of each pair's.
+
+        `kind` is "pearson", "spearman" or "kendall".
+        """
         return pairs.correlation(self.record, kind)
 
     def mutual_information(self) -> Any:
-        """That of two columns, in nats, or a matrix of each two for more."""
+        """The mutual information of two columns, in nats or, for more, the matrix of each pair's."""
         return pairs.mutual_information(self.record)
 
     def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
-        """The estimate of one column, or of some."""
+        """The estimate of one column or of a list of them, each given by its name or its position."""
         keep = [self._place(each) for each in ([column] if isinstance(column, str | int) else column)]
         if not 0 < len(keep) == len(set(keep)):
             raise InputError("A marginal takes one column or more, each once.")
         return Estimate(derived.marginal(self.record, keep))
 
     def conditional(self, **values: Any) -> "Estimate":
-        """The estimate of the other columns where the named ones have these values."""
+        """The estimate of the other columns where some have given values, as in `conditional(hour=8)`."""
         columns = self.record.columns
         at = {(j := self._place(name)): number(columns[j], value) for name, value in values.items()}
         if not 0 < len(at) < len(columns):
@@ -250,16 +301,22 @@ class Estimate(Stored):
         return Estimate(derived.conditional(self.record, at))
 
     def modes(self) -> np.ndarray:
-        """Where the density has a peak that stands out from its noise, the highest first. Atoms are not
-        peaks."""
+        """The places of the peaks that stand out from noise, the highest first. Atoms are not peaks."""
         return decoded(self.record.columns, features.modes(self.density, self._fit.noise, self.rows))
 
     def entropy(self) -> float:
-        """−∫f log f, in nats. An atom counts as in a discrete law."""
+        """The entropy −∫f log f, in nats. An atom counts as it does in a discrete law."""
         return features.entropy(self.density)
 
     def region(self, p: float) -> Region:
-        """The smallest set with probability p."""
+        """The smallest set that has probability `p`, which is where the density is highest.
+
+        Returns
+        -------
+        Region
+            A sequence of (lower, upper) pairs: intervals for one column, and the corners of boxes for
+            several. It has a `volume`, a `probability`, the least density as `level`, and `contains(x)`.
+        """
         return Region(self.density, self.record.columns, one_probability(p))
 
     def given(self, *conditions: str) -> "Estimate":
@@ -274,6 +331,7 @@ class Estimate(Stored):
         )
 
     def _box(self, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Users' bounds as the two corners of a box, on the columns' scales."""
         columns = self.record.columns
         return (
             np.array(per_column(columns, lower, "lower", -np.inf)),
@@ -281,7 +339,10 @@ class Estimate(Stored):
         )
 
     def _at(self, function: Any, x: ArrayLike, box: Any = None) -> Any:
-        """`box` gives the corners of the sets, if the function gives their probabilities."""
+        """A function of the law at users' points, in the points' shape, with NaN for a missing point.
+
+        If the function gives probabilities of sets, `box` gives their corners, to warn of extrapolation.
+        """
         at, shape = points(self.record.columns, x)
         unknown = np.asarray(np.isnan(at).any(axis=1))
         found = np.where(unknown, np.nan, function(np.where(unknown[:, None], 0.0, at)))
@@ -316,23 +377,25 @@ def _interval(found: answers.Judged, decode: Callable[[float], Any]) -> Interval
 
 
 class Groups(Stored, Mapping[Label, Estimate]):
-    """An estimate for each group that has a usable row. With several keys a label is a tuple, and `None`
-    stands for null."""
+    """A mapping from each group's label to its `Estimate`, as `fit` returns it with `by`.
+
+    It has the groups with a usable row. With several keys a label is a tuple, and `None` stands for null.
+    """
 
     @property
     def by(self) -> str | tuple[str, ...]:
-        """The key, or the keys in the order of a label's."""
+        """The name of the key that the rows are grouped by, or a tuple of names in a label's order."""
         return key_names(self.record.provenance.by) or ()
 
     @property
     def empty(self) -> dict[Label, dict[str, int]]:
-        """The groups with no usable row, and why their rows were left out."""
+        """The groups with no usable row, each with the number of rows that were left out, by reason."""
         return {
             label: skipped_in(self.record, label) for label in self.record.tally.labels if label not in self
         }
 
     def marginal(self, column: str | int) -> "Groups":
-        """Each group's estimate of one column."""
+        """Each group's estimate of one column, given by its name or its position."""
         return Groups(derived.marginal(self.record, [self._place(column)]))
 
     def __getitem__(self, label: Label) -> Estimate:

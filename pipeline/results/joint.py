@@ -28,6 +28,7 @@ _REPEATS = 2**8, 2**13
 
 
 def _narrowed(record: JointRecord, names: Sequence[str]) -> "Estimate | Groups | Categories | CategoryGroups":
+    """The public result for some of a joint estimate's columns."""
     if len(names) > 1:
         own = record.of_columns(names)
         return JointGroups(own) if own.grouped else JointEstimate(own)
@@ -44,15 +45,17 @@ def _refused(name: str) -> NoReturn:
 
 
 class _Joint:
-    """What an estimate and a set of groups have in common."""
+    """What `JointEstimate` and `JointGroups` have in common."""
 
     record: JointRecord
 
     @property
     def methods(self) -> dict[str, Any]:
+        """Always empty, since `methods` needs a grid."""
         return {}
 
     def refit(self, method: str = "auto", **settings: object) -> NoReturn:
+        """Raises `InputError`: a joint estimate keeps no counts to fit again."""
         _refused("refit")
 
     def _names(self, column: str | int | Sequence[str | int]) -> list[str]:
@@ -87,6 +90,7 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
 
     @property
     def density(self) -> NoReturn:
+        """Raises `InputError`: a joint estimate has no grid."""
         _refused("density")
 
     @property
@@ -114,8 +118,10 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
         return self._joint.effective_rows
 
     def logpdf(self, x: ArrayLike) -> Any:
-        """The log of the density in the numbers, times the probability of the labels and atoms. A marginal's
-        is an integral over the other columns, by simulation."""
+        """The log of the density of a point's numbers times the probability of its labels and atoms.
+
+        For a marginal, it is an integral over the other columns, found by simulation.
+        """
 
         def logs(at: Floats) -> Floats:
             return self._joint.law.logpdf(at.T, int(np.clip(_INTEGRAL_DRAWS // max(len(at), 1), *_REPEATS)))
@@ -148,8 +154,10 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
     def probability(
         self, lower: Any = None, upper: Any = None, where: str | Sequence[str] = (), draws: int = DRAWS
     ) -> Simulated:
-        """P(lower < X ≤ upper), and that the row passes some filters, such as "channel == 'web'". Its
-        `standard_error` falls as the root of `draws`."""
+        """The probability that lower < X ≤ upper and that the row passes the filters in `where`.
+
+        A filter is text such as "channel == 'web'". The answer's `standard_error` falls as 1/√`draws`.
+        """
         filters = boxes_of([where] if isinstance(where, str) else where, self.record.columns)
         boxes = intersection([Box(*self._box(lower, upper))], filters)
         return answers.probability(self._joint, boxes, max(sample_size(draws), 1))
@@ -182,7 +190,7 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
         return self._of_numbers(Estimate.var)
 
     def expect(self, g: Callable[[np.ndarray], ArrayLike], draws: int = DRAWS) -> Simulated:
-        """The mean of g(X) over so many draws. `g` takes an array of points, as `sample` gives them."""
+        """The mean of g(X) over `draws` draws. `g` takes an array of points, as `sample` gives them."""
         return answers.expectation(
             self._joint, lambda at: values_of(g, self.record.columns, at.T), max(sample_size(draws), 1)
         )
@@ -195,11 +203,11 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
         )
 
     def correlation(self, kind: str = "pearson") -> Any:
-        """That of 2^18 draws, which is good to about 0.002, for each two columns that are not text."""
+        """The correlation of each pair of columns that are not text, from 2^18 draws: good to 0.002."""
         return answers.correlation(self._joint, kind)
 
     def mutual_information(self) -> Any:
-        """In nats, for each two columns: that of 2^18 draws, in 48 cells a column."""
+        """The mutual information of each pair of columns, in nats, from 2^18 draws in 48 cells a column."""
         return answers.mutual_information(self._joint)
 
     @cached_property
@@ -211,19 +219,23 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
         return decoded(self.record.columns, self._basins.modes.T)
 
     def functional(self, name: str) -> NoReturn:
+        """Raises `InputError`: it needs an estimate on a grid."""
         _refused("functional")
 
     def region(self, p: float) -> NoReturn:
+        """Raises `InputError`: it needs an estimate on a grid."""
         _refused("region")
 
     def marginal(self, column: str | int | Sequence[str | int]) -> Any:
-        """The estimate of some columns. That of one is its own `Estimate` or, for text, its `Categories`."""
+        """The estimate of some columns. One column gives its own `Estimate` or, for text, `Categories`."""
         return _narrowed(self.record, self._names(column))
 
     def given(self, *conditions: str) -> "JointEstimate":
+        """The estimate for the rows that pass some filters, written as for `where`."""
         return JointEstimate(derived.given(self.record, conditions))
 
     def conditional(self, **values: Any) -> Any:
+        """The estimate of the other columns where the named ones have these values."""
         columns = self.record.columns
         at = {(j := place(columns, name)): number(columns[j], value) for name, value in values.items()}
         if not 0 < len(at) < len(columns):

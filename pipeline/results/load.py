@@ -21,6 +21,7 @@ def present(record: Record) -> Estimate | Groups: ...
 @overload
 def present(record: AnyRecord) -> AnyResult: ...
 def present(record: AnyRecord) -> AnyResult:
+    """Wrap a record in the public class for its kind."""
     if isinstance(record, JointRecord):
         # It loads compiled loops, which other results do without.
         from scheffe.pipeline.results.joint import JointEstimate, JointGroups
@@ -41,8 +42,13 @@ def open(path: Location) -> AnyResult:
 
     Returns
     -------
-    An `Estimate` or, if it was fitted with `by`, `Groups`; for a column of text, `Categories`; or a
-    `Profile`. A damaged store raises `InputError`.
+    Estimate or Groups or Categories or CategoryGroups or Profile
+        The result that was stored, as `fit` or `profile` returned it.
+
+    Raises
+    ------
+    InputError
+        If there is no store at the path, or it is damaged.
     """
     # Zarr takes a while to import, and a fit that is not saved does without it.
     from scheffe.storage.store import read_record
@@ -62,5 +68,5 @@ def any_record_of(value: object, function: str, advice: str = "") -> AnyRecord:
 
 
 def record_of(value: object, function: str, advice: str = "") -> Record:
-    """The same, for a function that takes only estimates of numbers or times."""
+    """As `any_record_of`, for a function that takes only estimates of numbers or times on a grid."""
     return numeric(any_record_of(value, function, advice), function)

@@ -20,26 +20,32 @@ ColumnResult = Estimate | Groups | Categories | CategoryGroups
 
 
 class Profile(Result[ProfileRecord], Mapping[str, ColumnResult]):
-    """A mapping from each column that has usable rows to its `Estimate` or, for text, its `Categories`. With
-    `by`, each is a mapping from group to those."""
+    """The estimates of all the columns of a table, as `profile` returns them.
+
+    It is a mapping from each column that has usable rows to its `Estimate` or, for text, its `Categories`.
+    With `by`, the values are `Groups` and `CategoryGroups`.
+    """
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """All that were read, with those in `left_out`."""
+        """The names of all the columns that were read, including those in `left_out`."""
         return tuple(self.record.tally.columns)
 
     @cached_property
     def left_out(self) -> dict[str, str]:
-        """The columns that are empty or could not be read, each with why."""
+        """The columns that are empty or could not be read, each with the reason."""
         return left_out_columns(self.record.tally)
 
     @property
     def by(self) -> str | tuple[str, ...] | None:
-        """The key of the groups, or the keys in the order of a label's."""
+        """The name of the groups' key, a tuple of names in a label's order, or `None` with no groups."""
         return key_names(self.record.provenance.by)
 
     def group(self, label: Label) -> "Profile":
-        """The profile of one group. It has no pairs, which are kept only for all the groups together."""
+        """The profile of the group with this label. Raises `InputError` if there is none.
+
+        It lacks the dependence between pairs of columns, which is kept only for all groups together.
+        """
         if not self.record.grouped or label not in filled_groups(self.record):
             raise InputError(f"The profile has no group {label!r}.")
         return Profile(self.record.group(label))

@@ -13,16 +13,26 @@ from scheffe.pipeline.values import decoded, points, scalar
 
 
 class Region(Sequence[tuple[Any, Any]]):
-    """A sequence of (lower, upper) pairs: intervals for one column, and the corners of boxes for several."""
+    """The smallest set with a given probability, as `Estimate.region` returns it.
+
+    It is a sequence of (lower, upper) pairs: intervals for one column, and the corners of boxes for several.
+
+    Attributes
+    ----------
+    probability
+        The probability that it holds.
+    level
+        The least density in it.
+    volume
+        Its length, area or volume.
+    """
 
     def __init__(self, density: Density, columns: Sequence[Column], share: float) -> None:
         density, self._inside, self.level = features.densest(density, share)
-        """The least density in the region."""
         self._axes, self._columns = density.axes, columns
         self.probability = float(density.mass[self._inside].sum())
         corners = features.boxes(self._inside, density.axes)
         self.volume = float(np.prod(corners[:, 1] - corners[:, 0], axis=1).sum())
-        """Its length, area or volume."""
         integer = [axis.integer for axis in density.axes]
         corners[:, 0, integer] = np.ceil(corners[:, 0, integer]) + 0.0
         corners[:, 1, integer] = np.floor(corners[:, 1, integer])

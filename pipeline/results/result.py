@@ -19,31 +19,39 @@ Held = TypeVar("Held", bound=AnyRecord, covariant=True)
 
 
 class Result(Generic[Held]):
+    """The base of every public result: a view of one record, which can be saved, plotted and exported."""
+
     def __init__(self, record: Held) -> None:
         self.record = record
 
     @property
     def rows(self) -> int:
-        """The rows used."""
+        """The number of rows that were used."""
         return self.record.rows
 
     @property
     def skipped(self) -> dict[str, int]:
-        """The rows left out, by reason."""
+        """The number of rows that were left out, by reason, such as "missing" or "infinite"."""
         return self.record.all_skipped
 
     def summary(self) -> Document:
-        """What `scheffe show --json` prints."""
+        """The result in brief, as a dict of JSON values. It is what `scheffe show --json` prints."""
         return summary.describe(self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a Zarr store. It replaces an earlier result at that path, and nothing else."""
+        """Write the result as a Zarr store, which `scheffe.open` reads.
+
+        Parameters
+        ----------
+        path
+            A folder or a URL. An earlier result there is replaced, and anything else is refused.
+        """
         from scheffe.storage.store import write_record
 
         write_record(self.record, path)
 
     def to_xarray(self) -> "xarray.Dataset":
-        """The dataset that `xarray.open_zarr` reads from the store."""
+        """The result as an xarray dataset: the same that `xarray.open_zarr` reads from its store."""
         import xarray
 
         from scheffe.storage.formats import layout, profile_layout
@@ -57,9 +65,19 @@ class Result(Generic[Held]):
         return xarray.Dataset(node.variables, node.coordinates, node.attributes)
 
     def to_pandas(self, quantiles: ArrayLike | None = None, above: Any = None) -> "pandas.DataFrame":
-        """The table that `scheffe export` writes: a row for each figure of each column and group.
+        """The result as a tidy table, which is the one that `scheffe export` writes.
 
-        `quantiles` are probabilities. `above` is a value, a list of them, or a mapping from column to either.
+        Parameters
+        ----------
+        quantiles
+            The probabilities of the quantiles to give. By default nine, from 0.01 to 0.999.
+        above
+            Thresholds to give the probability above: a value, a list, or a mapping from column to either.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each statistic of each column and group.
         """
         from scheffe.pipeline.display.tidy import Exported, asked, tidy_table
 
@@ -68,9 +86,21 @@ class Result(Generic[Held]):
         )
 
     def plot(self, ax: "Axes | None" = None, *, view: str = "density", scale: str = "auto") -> Any:
-        """Draw on the given axes, or on a new pyplot figure. Returns the axes, or an array of panels.
+        """Draw the result with Matplotlib.
 
-        `view` is "density", "cdf" or "survival", and `scale` is "auto", "linear" or "log".
+        Parameters
+        ----------
+        ax
+            The axes to draw on. By default, those of a new pyplot figure.
+        view
+            "density", "cdf" or "survival".
+        scale
+            "auto", "linear" or "log".
+
+        Returns
+        -------
+        Axes or numpy.ndarray
+            The axes, or an array of them if there are several panels.
         """
         from scheffe.pipeline.display.figures import draw
 

@@ -137,7 +137,13 @@ def detect(
 
     Returns
     -------
-    The group's label. An `EvidenceWarning` says if another is about as likely, or if none fits.
+    Label
+        The label of the likeliest group.
+
+    Warns
+    -----
+    EvidenceWarning
+        If another group is about as likely, or if none fits.
 
     Examples
     --------

@@ -49,7 +49,8 @@ def sample(
 
     Returns
     -------
-    An Arrow table or, with an `output`, the number of rows that were written.
+    pyarrow.Table or int
+        The rows or, with an `output`, the number that were written.
 
     Examples
     --------

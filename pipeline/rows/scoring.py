@@ -74,7 +74,7 @@ def score(
     output
         A Parquet file, if its name ends in .parquet, or else a folder of them.
     lowest
-        Only so many rows, with the least p-values first. By default all, in the source's order.
+        Return only this many rows, the least p-values first. By default all, in the source's order.
     classify
         Add the likeliest `group` and its `probability`. If the source lacks the groups' keys, the scores are
         under that group.
@@ -87,7 +87,8 @@ def score(
 
     Returns
     -------
-    An Arrow table or, with an `output`, the number of rows that were written.
+    pyarrow.Table or int
+        The kept columns and the scores or, with an `output`, the number of rows that were written.
 
     Examples
     --------

@@ -23,12 +23,29 @@ Work = Sequence[tuple[Sample, dict[str, Contender]]]
 
 
 def study(laws: Any, methods: Any = "auto", **settings: Any) -> "xarray.Dataset":
-    """The true and stated L1 error of each method, on repeated samples of each law and size.
+    """Measure the true and stated L1 error of some methods, on repeated samples of known laws.
 
-    The settings are a study file's. A law may also be a frozen SciPy law or a `Law`, and a method a function
-    from an array of all the rows to a pdf. With an `output`, the result is stored and a stopped study
-    resumes. With no `scheduler` and no active `Client` it starts processes, so a script must call it under
+    With no `scheduler` and no active `Client` it starts processes, so a script must call it under
     `if __name__ == "__main__":`.
+
+    Parameters
+    ----------
+    laws
+        One or a list of: the name of a test law or a suite, a frozen `scipy.stats` law, text such as
+        "gamma(3, scale=2)", or a `Law`.
+    methods
+        One or a list of: a method's name, a mapping of `method` and its settings, or a function from an
+        array of all the rows to a pdf.
+    **settings
+        Those of a study file. `rows`, the sizes of the samples, is required. The others are `repeats`
+        (default 5), `seed`, `name`, `plot`, `scheduler`, `workers` and `output`. With an `output`, the
+        result is stored and a stopped study resumes.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each case's `true_error` and stated `l1_error`, by `law`, `estimator`, `rows` and `repeat`; the mean
+        true error as `risk`; and the slope of log risk on log rows as `rate`.
     """
     design = study_of({"laws": laws, "methods": methods, **settings})
     check_outputs(design)
