@@ -1,4 +1,4 @@
-"""One estimate's cells, moved to stand beside another's: to its origin, and to its spelling of each value."""
+"""Moves one estimate's cells to another's scales: to its origin, and to its float for each tied value."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,14 +37,14 @@ def check_readable_as(model: Sequence[Column], columns: Sequence[Column]) -> Non
         if (mine.zone is None) != (theirs.zone is None):
             raise InputError(
                 f'The times of "{theirs.name}" have {"a" if theirs.zone else "no"} zone in the estimate, '
-                f"and {'one' if mine.zone else 'none'} "
-                "in these rows, so the same clock time may be another instant. Give them one type."
+                f"and {'one' if mine.zone else 'none'} in these rows, so the same clock time may be another "
+                "instant. Give them one type."
             )
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """The way from one grid to the same cells on other scales. Cells that become equal there join."""
+    """A map from a grid's cells to the same cells on other scales. Cells that become equal are joined."""
 
     axes: tuple[Axis, ...]
     places: tuple[Ints | None, ...]
@@ -59,7 +59,10 @@ class Alignment:
         model: Sequence[Column],
         beside: Sequence[Axis] = (),
     ) -> "Alignment":
-        """To a model's scales. A point takes the spelling that its number has on the axes `beside`."""
+        """The map from `axes`, which are on the scales of `columns`, to the scales of `model`.
+
+        A point that differs only by float rounding from one on the axes `beside` is moved onto that.
+        """
         shifts, new, places = origin_shifts(model, columns), [], list[Ints | None]()
         for j, axis in enumerate(axes):
             points = moved = axis.lower[~axis.wide] + shifts[j]
@@ -93,7 +96,10 @@ class Alignment:
         return array
 
     def enclosures(self, old: Sequence[Floats], axes: Sequence[Axis]) -> tuple[Floats, ...]:
-        """The new cells' enclosures, from the old ones. They grow only where those passed their cells."""
+        """The least and greatest value that a row in each new cell can have, from the `old` ones on `axes`.
+
+        They are the new cell's own ends, unless an old cell's rows could lie outside that cell.
+        """
         found = []
         for ends, before, axis, places, shift in zip(
             old, axes, self.axes, self.places, self.shifts, strict=True

@@ -10,8 +10,11 @@ _KINDS = ("pearson", "spearman", "kendall")
 
 
 def correlation(mass: Floats, values: tuple[Floats, Floats], kind: str) -> float:
-    """`values` has each column's mean in its cells. Rows in one cell are tied, so Kendall's is τ-b. A
-    constant column gives NaN."""
+    """Pearson's, Spearman's or Kendall's correlation, from the joint masses of two columns.
+
+    `values` has each column's mean in each of its cells. Rows in one cell are tied, so Kendall's is τ-b. A
+    constant column gives NaN.
+    """
     if kind not in _KINDS:
         raise InputError(f'There is no correlation "{kind}". {suggest(str(kind), _KINDS)}')
     mass = mass / mass.sum()
@@ -43,7 +46,7 @@ def cell_means(weights: Floats, cells: Cells) -> Floats:
 
 
 def mutual_information(mass: Floats) -> float:
-    """In nats."""
+    """Σ p·log(p/(p₁p₂)) in nats, where p is the joint masses of two columns and p₁, p₂ their margins."""
     x, y = np.nonzero(mass)
     logs = np.log(mass[x, y]) - np.log(mass.sum(axis=1)[x]) - np.log(mass.sum(axis=0)[y])
     return max(float(mass[x, y] @ logs), 0.0)

@@ -85,7 +85,11 @@ class Axis:
         return self.step or float(self.integer)
 
     def owned(self, x: Floats) -> Floats:
-        """Where the part of the axis ends that the values up to x own."""
+        """For each x, the point at which to read a continuous cdf to get P(X ≤ x).
+
+        On a lattice each value stands for the half step on each side of it, so that is half a step past the
+        last value at or below x. Otherwise it is x itself.
+        """
         if not self.step:
             return np.floor(x) + 0.5 if self.integer else x
         (first, last), near = self._multiples, self._multiple(np.round(x.clip(-1e200, 1e200) / self.step))
@@ -102,7 +106,7 @@ class Axis:
         return ends
 
     def snapped(self, x: Floats, cell: Ints) -> Floats:
-        """The values that own some points of given cells."""
+        """Each x, moved to the nearest value of the lattice in its cell. With no lattice, x itself."""
         if not (step := self.lattice):
             return x
         lower, upper = self.lower[cell], self.upper[cell]
@@ -118,6 +122,7 @@ class Axis:
         return np.ceil(self.lower[0] / step - 0.01), np.floor(self.upper[-1] / step + 0.01)
 
     def _multiple(self, k: Floats) -> Floats:
+        """The values that are k steps from zero."""
         # 3/10 is 0.3, and 3 × 0.1 is not.
         return np.asarray((k * self.lattice if self.lattice >= 1 else k / round(1 / self.step)) + 0.0)
 
@@ -178,6 +183,13 @@ def thinned(edges: Floats, most: int) -> Floats:
     """Every so many edges, with both ends, so that they bound at most that many cells."""
     step = max(-(-(len(edges) - 1) // most), 1)
     return np.append(edges[:-1:step], edges[-1])
+
+
+def edges_outside(edges: Floats, cells: Ints, lower: Floats, upper: Floats) -> Floats:
+    """All the edges, moved just enough that each of `cells` spans from its `lower` to its `upper`."""
+    lows, highs = np.repeat([[np.inf], [-np.inf]], len(edges), axis=1)
+    lows[cells], highs[cells + 1] = lower, upper
+    return np.asarray(np.clip(edges, np.maximum.accumulate(highs), np.minimum.accumulate(lows[::-1])[::-1]))
 
 
 def three_turns(edges: Floats) -> Floats:

@@ -12,6 +12,9 @@ from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.fit import Fit
 
+_TIE_BREAK = 1e-6
+"""A mode's cell is raised by this share of its height, so that it is the peak of a flat top."""
+
 
 class Basins(Protocol):
     """The part of the space that climbs to each mode."""
@@ -62,7 +65,7 @@ class GridBasins:
 
     axes: tuple[Axis, ...]
     modes: Ints
-    """Each cell's."""
+    """Each cell's mode, as its place in `Estimate.modes`."""
     mass: Floats
 
     @classmethod
@@ -75,13 +78,11 @@ class GridBasins:
             both = np.moveaxis(np.array([numbers, np.roll(numbers, -1, j)]), j + 1, 1)
             edges.append((both if axis.periodic else both[:, :-1]).reshape(2, -1))
         marked = numbers[tuple(axis.cut(x)[0] for axis, x in zip(part.axes, modes.T, strict=True))]
-        # Of the cells of a flat top, the marked one must be the peak.
-        heights, (first, second), places = (
-            part.heights.ravel().copy(),
-            np.hstack(edges),
-            np.zeros(numbers.size, np.int64),
-        )
-        heights[marked], places[marked] = heights[marked] * (1 + 1e-6), np.arange(len(marked))
+        heights = part.heights.ravel().copy()
+        heights[marked] = heights[marked] * (1 + _TIE_BREAK)
+        places = np.zeros(numbers.size, np.int64)
+        places[marked] = np.arange(len(marked))
+        first, second = np.hstack(edges)
         wanted = set(marked.tolist())
         found = peaks(
             heights,
@@ -97,15 +98,13 @@ class GridBasins:
         return cls(axes, places[found].reshape(numbers.shape), part.mass)
 
     def of(self, points: Floats) -> Ints:
-        """A row with missing values gets the likeliest mode for the others."""
+        """Each point's mode. A point with missing values gets the likeliest mode given its other values."""
         found, missing = np.full(points.shape[1], -1), np.isnan(points)
         patterns = 2 ** np.arange(len(points)) @ missing
         for pattern in np.unique(patterns[~missing.all(axis=0)]).tolist() if self.axes else ():
-            lacking, rows, modes = (
-                tuple(j for j in range(len(points)) if pattern >> j & 1),
-                patterns == pattern,
-                self.modes,
-            )
+            lacking = tuple(j for j in range(len(points)) if pattern >> j & 1)
+            rows = patterns == pattern
+            modes = self.modes
             if lacking:
                 modes = np.argmax(
                     [(self.mass * (modes == k)).sum(axis=lacking) for k in range(modes.max() + 1)], axis=0

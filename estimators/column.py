@@ -90,7 +90,7 @@ class Column:
 
     @property
     def spelled(self) -> bool:
-        """Whether the values are floats, in which one number may have several spellings."""
+        """Whether the values are floats, so that one number may come as several, such as 0.3 and 3 * 0.1."""
         return self.kind != "integer" and not self.temporal
 
     @property
@@ -115,10 +115,8 @@ class Column:
         A time with no zone is in the column's zone, and a bare number as a duration is seconds.
         """
         if self.labels is not None:
-            texts, places = (
-                np.asarray(values, dtype=object),
-                {label: k for k, label in enumerate(self.labels)},
-            )
+            texts = np.asarray(values, dtype=object)
+            places = {label: k for k, label in enumerate(self.labels)}
             codes = [
                 math.nan if each is None or each != each else places.get(str(each), len(places))
                 for each in texts.flat
@@ -315,7 +313,10 @@ class Column:
 
 
 def common_column(name: str, columns: Mapping[Column, str]) -> Column:
-    """The column that holds the values of some others, each given with words for its type and place."""
+    """The type that can hold the values of all the `columns`, or an `InputError` if none can.
+
+    Each column maps to words that name its type and source, for the error's message.
+    """
     families = {
         (each.kind == "duration", each.temporal, each.zone is None): place for each, place in columns.items()
     }
@@ -330,7 +331,7 @@ def common_column(name: str, columns: Mapping[Column, str]) -> Column:
 
 
 def pooled_column(name: str, columns: Sequence[tuple[str, Column]]) -> Column:
-    """The type of a column that several tallies have, each given with its name, if they are on one scale."""
+    """The common type of a column in several tallies, from pairs of a tally's name and its column."""
     places: dict[Column, str] = {}
     for title, column in columns:
         places.setdefault(replace(column, origin=0), f"of kind {column.kind} in {title}")

@@ -38,7 +38,7 @@ class Density:
 
     @cached_property
     def tilts(self) -> list[Floats]:
-        """Those of `mass` along each axis, or none if its cells are flat."""
+        """The slopes of `mass` within its cells, along each axis (see `masses`). Empty if they are flat."""
         if self.calibrated and self.sloped:
             return masses.tilts(self.mass, self.axes)
         return self._smooth_tilts if self.recorded is None else []
@@ -215,6 +215,7 @@ class Density:
 
 
 def _within(mass: Floats, tilts: list[Floats], shares: list[tuple[Floats, Floats]]) -> Floats:
+    """The part of each cell's mass that lies between the given shares of its width, along every axis."""
     for j, (tilt, (start, end)) in enumerate(zip(tilts, shares, strict=False)):
         mass = mass + tilt * along((start + end - 1) / 2, j, mass.ndim)
     for j, (start, end) in enumerate(shares):

@@ -9,15 +9,17 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, Ints
 
 DEPENDENT = "The rows depend on each other"
-"""How each note on it starts."""
+"""The first words of every note about dependent rows."""
 BROAD_WAVES, FINE_WAVES = (1, 2), (7, 8)
 """Dependence is measured on the scores cos(kπu), where u is a row's rank from 0 to 1, for these k."""
 _RARE_POWER = 0.35
 """The excess of variance in a set of share p falls as this power of 4p(1 − p), as in an AR(1) series."""
 _BROAD_ERROR = 1.2
 """Broad noise adds this over the root of the effective rows to the L1 error."""
-END_SHARE, _END_POWER = 1 / 16, 0.15
-"""The effect in the outer sixteenth falls as this power of a smaller share, and is gone at four times it."""
+END_SHARE = 1 / 16
+"""The share of the rows at each end of a column whose design effect is measured apart."""
+_END_POWER = 0.15
+"""For a share below `END_SHARE`, that effect's excess falls as this power. It is gone at four times it."""
 _LEAST_CLUSTERED = 1.3
 """A smaller effect of clusters is within the noise of measuring it."""
 _FEW_CLUSTERS = 2.5
@@ -25,7 +27,7 @@ _FEW_CLUSTERS = 2.5
 
 
 class DesignEffect(NamedTuple):
-    """That of one group's rows. Independent rows have 1 throughout."""
+    """The design effects of one group's rows, for four kinds of figure. Independent rows have 1 for each."""
 
     broad: float = 1.0
     """For the share of a broad set, such as the rows below the median."""
@@ -38,27 +40,32 @@ class DesignEffect(NamedTuple):
 
     @property
     def selection(self) -> float:
-        """What the rows are divided by when smoothing is chosen. Broad noise is more than any smoothing can
-        take out, so it counts for little."""
+        """The effect that the number of rows is divided by when smoothing is chosen.
+
+        No smoothing can take out broad noise, so the broad effect counts for little.
+        """
         return min(self.fine, float(np.cbrt(self.broad)))
 
     def error(self, selected: float, rows: float) -> float:
-        """An estimate's L1 error, from that which its selection gave for so many rows of equal weight."""
+        """An estimate's L1 error, from the error `selected` that selection stated for `rows` equal rows."""
         broad = _BROAD_ERROR * np.sqrt((self.broad - self.fine) / rows)
         return float(np.hypot(selected * (self.fine / self.selection) ** 0.4, broad))
 
     def note(self, rows: float) -> tuple[str, ...]:
-        """What to tell a reader of so many rows of equal weight."""
+        """A note for the reader on how far `rows` rows of equal weight are dependent, or none."""
         if self.broad == 1:
-            return (f"{DEPENDENT} in their extremes. The intervals there allow for that.",) * (self.ends > 1)
+            in_extremes = f"{DEPENDENT} in their extremes. The intervals there allow for that."
+            return (in_extremes,) if self.ends > 1 else ()
         return (
-            f"{DEPENDENT}, and tell as much as about {max(rows / self.broad, 1):,.0f} "
-            "independent "
-            "ones. The error and the intervals allow for that.",
+            f"{DEPENDENT}, and tell as much as about {max(rows / self.broad, 1):,.0f} independent ones. "
+            "The error and the intervals allow for that.",
         )
 
     def at(self, share: Floats | float) -> Floats:
-        """For sets of some shares. A rare set's rows are further apart, and so more nearly independent."""
+        """The design effect for a set that holds each given share of the rows.
+
+        A rare set's rows are further apart, and so more nearly independent.
+        """
         spread = np.clip(4 * share * (1 - share), 0, 1)
         rarer = np.clip(np.minimum(share, 1 - share), 0, 1) / END_SHARE
         ends = 1 + (self.ends - 1) * np.minimum(rarer**_END_POWER, (4 - rarer) / 3)
@@ -77,8 +84,10 @@ class Dependence:
 
     @classmethod
     def of_clusters(cls, residuals: Floats, squares: Floats) -> "Dependence":
-        """By the method of random groups (Wolter 1985). `squares` has each group's sum of squared weights,
-        which is also that of its squared weighted scores."""
+        """The design effects that clusters show, by the method of random groups (Wolter 1985).
+
+        `squares` has each group's sum of squared weights, which is also that of its squared weighted scores.
+        """
         weights, tiny = residuals[:, :, 0], np.finfo(float).tiny
         ratios = (residuals[:, :, 1:] ** 2).sum(axis=-1) / np.maximum(squares, tiny)[:, None, None]
         totals = weights.sum(axis=-1)
@@ -114,8 +123,11 @@ class Part(NamedTuple):
 
 
 def pooled_dependence(parts: Sequence[Part], groups: int) -> Dependence | None:
-    """A cluster may span several parts. Without clusters, the parts are taken to be independent of each
-    other, so their variances add."""
+    """The design effects of a merged tally with `groups` groups, or `None` if no part has any.
+
+    A cluster may span several parts. Without clusters, the parts are taken to be independent of each other,
+    so their variances add.
+    """
     if not (known := [part.dependence for part in parts if part.dependence is not None]):
         return None
     buckets = next((each.residuals for each in known if each.residuals is not None), None)

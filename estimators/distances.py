@@ -13,6 +13,7 @@ from scheffe.estimators.masses import per_volume, regrid, tilts
 METRICS = "l1, total-variation, l2 (or any other lp with p ≥ 1), linf, hellinger and kullback-leibler"
 _SHORT = {"tv": "total-variation", "kl": "kullback-leibler", "l∞": "linf"}
 _MOST_CELLS = 5e7
+"""The most cells in the common grid of two densities."""
 
 
 def common(first: Density, second: Density) -> tuple[tuple[Axis, ...], Floats, Floats]:
@@ -30,7 +31,7 @@ def common(first: Density, second: Density) -> tuple[tuple[Axis, ...], Floats, F
 
 
 def between(first: Density, second: Density, metric: str = "l1") -> float:
-    """The distance. It is exact for step densities.
+    """The distance between two densities in one of the `METRICS`. It is exact for step densities.
 
     Hellinger's is (∫(√f − √g)²)^½, and Kullback–Leibler's ∫f log(f/g) with f the first. Lp for p > 1 depends
     on the unit and has no meaning for atoms, so it is between the smooth parts.

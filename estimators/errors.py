@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The package's errors and warnings, and suggestions for a mistyped name."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

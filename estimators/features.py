@@ -77,8 +77,7 @@ def modes(density: Density, noise: Floats | None, rows: float) -> Floats:
 
 
 def _exceeds_neighbours(density: Density, region: Flags, rows: float) -> bool:
-    """Whether the box around some cells has more rows than each equal box beside it, by three standard
-    errors."""
+    """Whether the box around a region has clearly more rows than each box of its size beside it."""
     spans = list(zip(density.axes, np.nonzero(region), strict=True))
     lower, upper = np.array([(axis.lower[at.min()], axis.upper[at.max()]) for axis, at in spans]).T
     own, steps = density.probability(lower, upper), np.diag(upper - lower)

@@ -47,8 +47,7 @@ class Fit:
     shape: ShapeCheck | None = None
     """If the method assumes that the density decreases, the check of that."""
     counted_error: float = 0.0
-    """The part of the error that comes from following the counts, and that the smooth density does not
-    have."""
+    """The part of `error` that comes from following the counts. The smooth density does not have it."""
     tails: tuple[tuple[Tail | None, Tail | None], ...] = ()
     """If it has any, each column's lower and upper tail."""
 

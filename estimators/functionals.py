@@ -12,8 +12,10 @@ from scheffe.estimators.density import Density
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError, suggest
 
-_NODES, _MOST_NODES = 16, 2**21
-"""Gauss's nodes along a cell, as far as that leaves the grid no more than so many."""
+_NODES = 16
+"""The most nodes of Gauss–Legendre quadrature along one axis of a cell."""
+_MOST_NODES = 2**21
+"""A large grid gets fewer nodes a cell, so that it has at most this many in all."""
 
 
 def expectation(density: Density, function: Callable[[Floats], Floats]) -> float:
@@ -33,17 +35,14 @@ def expectation(density: Density, function: Callable[[Floats], Floats]) -> float
 
 
 def variances(density: Density) -> Floats:
-    """Each column's. That of a periodic one is of the shorter way round to its mean direction."""
+    """Each column's variance. A periodic column's is about its mean direction, the shorter way round."""
 
     def of(j: int, mean: float) -> float:
         (axis,) = (own := density.marginal([j])).axes
         turn = np.ptp(axis.edges)
-        return expectation(
-            own,
-            lambda x: (
-                ((x[:, 0] - mean + turn / 2) % turn - turn / 2 if axis.periodic else x[:, 0] - mean) ** 2
-            ),
-        )
+        if axis.periodic:
+            return expectation(own, lambda x: ((x[:, 0] - mean + turn / 2) % turn - turn / 2) ** 2)
+        return expectation(own, lambda x: (x[:, 0] - mean) ** 2)
 
     return np.array([of(j, mean) for j, mean in enumerate(density.mean().tolist())])
 
@@ -68,6 +67,7 @@ def shortfall(density: Density, p: float) -> float:
 
 
 def _square(density: Density) -> float:
+    """∫f², for a density with no atoms."""
     tilts = masses.tilts(density.smooth, density.axes) if density.sloped else []
     widths = [axis.widths for axis in density.axes]
     return float(
@@ -79,7 +79,7 @@ def _square(density: Density) -> float:
 
 
 def _fisher(density: Density) -> float:
-    """As 4∫|∇√f|², between the cells' centres."""
+    """The Fisher information ∫|∇f|²/f, as 4∫|∇√f|² between the cells' centres. It is infinite for steps."""
     if not density.sloped:
         return np.inf
     roots, d, total = np.sqrt(density.heights), len(density.axes), 0.0
@@ -92,7 +92,7 @@ def _fisher(density: Density) -> float:
 
 
 _FUNCTIONALS = {"square": (_square, 2), "fisher": (_fisher, 1)}
-"""Each with the power of the density's mass that it grows by."""
+"""Each functional, and its degree: multiplying f by c multiplies the functional by c to that power."""
 
 
 def functional(density: Density, name: str) -> float:

@@ -12,6 +12,7 @@ from scheffe.estimators.multivariate.p_values import ScoreLaw
 from scheffe.estimators.multivariate.scoring import unit_free
 
 _FAR = 1e300
+"""Points are clipped to ± this, so that they are finite when the joint density is looked up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class GridScorer:
         )
 
     def _whole(self, points: Floats) -> tuple[Floats, Floats]:
-        """The log densities as `logpdf` gives them, and as the values were recorded."""
+        """For points with no missing value: the smooth log densities, and those of the values as recorded."""
         alone = [margin.floored(x) for margin, x in zip(self._smooth, points, strict=True)]
         logs = recorded = alone[0]
         if len(alone) > 1:

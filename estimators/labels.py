@@ -12,8 +12,9 @@ Spellings = Mapping[tuple[int, Key], str]
 """How some keys were written before they were read as numbers, such as 07, by their place and value."""
 
 MOST_LABELS = 100
-"""Of text among joint columns."""
+"""The most labels that a column of text may have in a joint estimate."""
 MOST_GROUPS = 100_000
+"""The most groups in a fit of one column."""
 MOST_JOINT_GROUPS = 5000
 """With several columns, each group has a dense table of counts and takes far longer to smooth."""
 MOST_COPULA_GROUPS = 500

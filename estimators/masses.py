@@ -119,8 +119,10 @@ def per_volume(mass: Floats, widths: Sequence[Floats]) -> Floats:
 
 
 def heights(mass: Floats, axes: Sequence[Axis]) -> Floats:
-    """The mean density in the wide cells of a grid, whose axes are the array's last. A point takes its
-    neighbours' value."""
+    """The mean density in each cell of a grid, whose axes are the array's last.
+
+    A point has no width, and takes the mean of its neighbours' values.
+    """
     if not all(axis.wide.any() for axis in axes):
         return np.zeros_like(mass)
     inner: tuple[Any, ...] = (..., *np.ix_(*(axis.wide for axis in axes)))

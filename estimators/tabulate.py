@@ -13,14 +13,19 @@ from scheffe.estimators.density import Density
 from scheffe.estimators.errors import InputError, suggest
 
 _FAR = 1e150
+"""A law's quantiles beyond ± this are left out of its edges."""
+_TAIL_MASS = 1e-13
+"""The mass in each tail of a law that its cells may leave out."""
 _LAW_CELLS = 400_000
+"""The cells that a law of several columns is tabulated on, unless the estimate's own are more."""
 _MOST_ATOMS = 200_000
+"""The widest range of whole numbers that is tabulated as a discrete law."""
 
 
 def law_edges(law: Any, count: int = 8192) -> Floats:
-    """Edges at a frozen law's quantiles, which crowd towards both ends and leave out 1e-13 of each tail."""
+    """Edges at a frozen law's quantiles, which crowd towards both ends and stop at `_TAIL_MASS`."""
     middle = np.sin(np.linspace(0, np.pi / 2, count + 1)[1:-1]) ** 2
-    tail = np.geomspace(1e-13, middle[count // 64], count // 8)
+    tail = np.geomspace(_TAIL_MASS, middle[count // 64], count // 8)
     with np.errstate(all="ignore"):
         edges = np.concatenate([law.support(), law.ppf(tail), law.ppf(middle), law.isf(tail)])
     if not (finite := edges[np.abs(edges) < _FAR]).size:
@@ -40,7 +45,7 @@ def law_masses(law: Any, edges: Floats) -> Floats:
 def tabulate(law: Any, beside: Sequence[Density] = ()) -> Density:
     """A frozen SciPy law, on cells fine enough for itself and for the densities that it will meet."""
     if hasattr(law, "pmf") and hasattr(law, "ppf"):
-        first, last = law.ppf(1e-13), law.isf(1e-13)
+        first, last = law.ppf(_TAIL_MASS), law.isf(_TAIL_MASS)
         if not last - first < _MOST_ATOMS:
             raise InputError(f"A discrete law may spread over {_MOST_ATOMS:,} values at most.")
         axis = Axis.of(np.empty(0), atoms=np.arange(first, last + 1))
@@ -109,6 +114,7 @@ def parse_law(text: str) -> Any:
     >>> float(parse_law("gamma(3, scale=2)").mean())
     6.0
     """
+    # These are slow to import, and only a law that is given by name needs them.
     from scipy import stats
 
     from scheffe.estimators import laws

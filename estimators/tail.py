@@ -24,8 +24,15 @@ DEPTHS = np.concatenate([np.arange(0, 6, 0.25), np.arange(6, 12, 0.5), np.arange
 _STEPS, _MIDDLES = np.diff(DEPTHS), (DEPTHS[1:] + DEPTHS[:-1]) / 2
 _JUNCTION = 4
 """The junction is at most the 2^4-th row from the end."""
-_INDEX, _SHARP, _WEIBULL, _SIGMA = (0.1, 0.5), (-1.0, 0.05), (-0.2, 0.6), (0.2, 0.8)
-"""The prior mean and deviation of each family's slope. A sharp edge has the index −1."""
+# The prior mean and standard deviation of the slope in each family.
+_SHARP = (-1.0, 0.05)
+"""A sharp edge, which is a generalised Pareto law of index −1."""
+_INDEX = (0.1, 0.5)
+"""Any other generalised Pareto law."""
+_WEIBULL = (-0.2, 0.6)
+"""A Weibull law."""
+_SIGMA = (0.2, 0.8)
+"""A lognormal law."""
 _STRAYING = {0.01: 0.4, 0.05: 0.3, 0.15: 0.2, 0.45: 0.1}
 """How far the slope may wander in a unit of y, and the prior chance of that."""
 _BODY = (0.15, 1.0)
@@ -40,16 +47,23 @@ _EDGE_ROWS = 50
 """Fewer rows cannot show an edge."""
 _SHORTEST = 1 / 8
 """A gap counts as at least this share of the next one inwards."""
-_OUTLIERS, _LONGEST = 3, 8
-"""Each of the first few gaps counts as at most this many times the next three, since a stray value is no
-tail."""
-_FAR, _FAR_INDEX, _FAR_MARGIN = 3, 0.5, 0.3
-"""This far in y past the last row, a draw's index is at most the second, or the estimate's and the third. Or
-a few draws with no mean would rule every shortfall's interval."""
+_OUTLIERS = 3
+"""The outermost gaps that are capped, since a stray value is no tail."""
+_LONGEST = 8
+"""Each of those counts as at most this many times the sum of the next three."""
+_FAR = 3
+"""From this far in y past the last row, a draw's index is capped. Otherwise a few draws with no mean would
+rule every shortfall's interval."""
+_FAR_INDEX, _FAR_MARGIN = 0.5, 0.3
+"""That cap is the greater of `_FAR_INDEX` and the estimate's own index plus `_FAR_MARGIN`."""
 _LEVEL_VARIANCE = 1e4
+"""The prior variance of the log pace's level, so wide that the rows alone set it."""
 _DRAWS = 2000
+"""How many tails are drawn from the posterior, for intervals."""
 _SIZES_PER_OCTAVE = 4
+"""The number of rows is rounded to this many steps a doubling, so that like sizes share cached models."""
 _MOST_LOG = 600.0
+"""A log pace is capped at this, so that its exponential is finite."""
 
 
 class _Models(NamedTuple):
@@ -70,7 +84,7 @@ class _Models(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """The evidence on one tail, and what follows from it."""
+    """One tail of a column: the values of its outermost rows, and the law that is fitted to their gaps."""
 
     marks: tuple[float, ...]
     """The values of some rows, from the last inwards."""
@@ -175,8 +189,11 @@ class Tail:
 
 
 def ranks_of(rows: float, hidden: float) -> tuple[float, ...]:
-    """Where a tail of so many rows is marked: at the 1st, 2nd, 4th... as far as the median, or further among
-    few. If some are `hidden` past the last value, it is from there to nearly all the rest."""
+    """The ranks from the end at which a tail of `rows` rows is read.
+
+    They are 1, 2, 4... as far as the median, or further if the rows are few. If `hidden` rows are censored
+    past the last value, the ranks run from there through nearly all the rest.
+    """
     if not hidden:
         return tuple(2.0**power for power in range(int(np.log2(min(0.8 * rows, max(rows / 2, 16)))) + 1))
     first = max(hidden + RANK_OFFSET, 1.01)
@@ -185,12 +202,15 @@ def ranks_of(rows: float, hidden: float) -> tuple[float, ...]:
 
 
 def _junction(ranks: tuple[float, ...]) -> int:
+    """The place, among the ranks, of the row at which the tail joins the body."""
     return min(max(len(ranks) - 3, 1), _JUNCTION) if ranks[0] == 1 else 0
 
 
 @lru_cache(maxsize=256)
 def _models(size: int, ranks: tuple[float, ...], dependence: int) -> _Models:
-    depths = np.log(max(2 ** (size / _SIZES_PER_OCTAVE), ranks[-1]) / (np.array(ranks) - RANK_OFFSET))
+    """The priors for 2^(size/`_SIZES_PER_OCTAVE`) rows with a design effect of 2^dependence."""
+    rows = 2 ** (size / _SIZES_PER_OCTAVE)
+    depths = np.log(max(rows, ranks[-1]) / (np.array(ranks) - RANK_OFFSET))
     # A gap between marks sums those between rows, and is about a gamma variable.
     shapes = np.maximum(0.96 * np.diff(ranks) + 0.04, 0.5)
     offsets = np.log(-np.diff(depths)) - 1 / (2 * shapes) - 0.077 / shapes**2
@@ -198,19 +218,16 @@ def _models(size: int, ranks: tuple[float, ...], dependence: int) -> _Models:
     seen, start = (depths[1:] + depths[:-1]) / 2, depths[_junction(ranks)]
     y, k = np.append(seen, start + _MIDDLES), len(seen)
     scores = -np.array([NormalDist().inv_cdf(each) for each in np.exp(-y).tolist()])
-    families = (
-        (0 * y, y, _SHARP),
-        (0 * y, y, _INDEX),
-        (0 * y, np.log(y), _WEIBULL),
-        (scores**2 / 2 - y, scores, _SIGMA),
-    )
+    families = [(0 * y, y, _INDEX), (0 * y, np.log(y), _WEIBULL), (scores**2 / 2 - y, scores, _SIGMA)]
+    if rows >= _EDGE_ROWS:
+        families.insert(0, (0 * y, y, _SHARP))
     # An integrated Brownian motion, each way from the junction.
     far, near = (f.outer(np.abs(y - start), np.abs(y - start)) for f in (np.maximum, np.minimum))
     wander = near**2 * (3 * far - near) / 6 * np.equal.outer(y > start, y > start)
     fading = sum(np.outer(each, each) for each in np.exp(-np.outer([0.5, 1], y - np.log(2))))
     found = []
     for (base, term, (slope, spread)), (straying, chance), body in product(
-        families[2 ** (size / _SIZES_PER_OCTAVE) < _EDGE_ROWS :], _STRAYING.items(), _BODY
+        families, _STRAYING.items(), _BODY
     ):
         term = term - term[:k].mean()
         mean = base - base[:k].mean() + slope * term

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.arrays import Flags, Floats, Ints, weights_of
 from scheffe.estimators.column import Column
 from scheffe.estimators.exact import Exact
 
@@ -15,7 +15,9 @@ _SHARED_CELLS = 2**21
 """The cells that the groups of a column share, as long as that leaves each `_FEWEST_CELLS`."""
 _FEWEST_CELLS = 2**10
 _USUAL_CELLS = 2**15
+"""The most cells of a group whose values are too many to keep apart."""
 _EXACT_CELLS = 2**18
+"""The most distinct values of a group that each keep a cell."""
 
 
 class Limits(NamedTuple):
@@ -92,7 +94,7 @@ class Cells:
     @property
     def weights(self) -> Floats:
         """The sampling weights or, with none, the rows."""
-        return np.asarray(self.sums[min(1, len(self.sums) - 1)])
+        return weights_of(self.sums)
 
     @property
     def all_remainders(self) -> Floats:
@@ -175,7 +177,7 @@ class Cells:
         return self.take(self.order(), self.starts)
 
     def joined(self, index: Ints, starts: Ints) -> "Cells":
-        """With the cells that have one number in `index` made one, in groups that start as given."""
+        """The cells, with those that share a number in `index` joined. `starts` is for the joined cells."""
         count = int(starts[-1])
         sums = np.array([np.bincount(index, own, count) for own in self.sums], dtype=float)
         ends, remainders = (np.repeat([[np.inf], [-np.inf]], count, axis=1) for _ in range(2))

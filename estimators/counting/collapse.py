@@ -16,13 +16,15 @@ MOST_CELLS = 2**24
 _HEAVY_CELLS = 64
 """A cell is heavy if it holds this many times its even share of a group's rows."""
 _NEIGHBOURS = 8
-_STANDING = 1.2, 3.0
-"""A cell stands out if the root of its rows passes that of 1.2 times its neighbours' level by 3, which is six
-standard errors."""
+"""The cells on each side that set the level which a cell is compared with."""
+_LEVEL_FACTOR, _ROOT_EXCESS = 1.2, 3.0
+"""A cell stands out if √rows > √(1.2 × its neighbours' level) + 3. The 3 is six standard errors."""
 _SHARED_ATOM = 2**-14
 """A value that is an atom in some groups is kept apart in all, if it has this share of the column's rows."""
 _FEWEST_PARTS = 16
+"""A cell that needs refining may keep at least this many parts."""
 _MOST_LEVELS = 8
+"""The most rounds of refining in one compaction."""
 
 
 def to_keys(values: Floats) -> Ints:
@@ -40,6 +42,7 @@ def _turned(bits: Ints) -> Ints:
 
 
 def _numbered(cells: Cells, exact: int, most: Ints | int) -> tuple[Ints, Ints]:
+    """The joined cell that each cell goes to, and where each group's joined cells start. See `Limits`."""
     fine = np.empty((2, 0), dtype=np.int64)
     if cells.remainders is not None:
         # A remainder is within half a unit of the float's last place.
@@ -85,7 +88,7 @@ def needs_refining(cells: Cells, most: int) -> Flags:
             (passed[at] - passed[before]) * ((upper - lower) / (lower - lower[before])),
             (passed[after + 1] - passed[at + 1]) * ((upper - lower) / (upper[after] - upper)),
         )
-        stands_out = np.sqrt(cells.rows) > np.sqrt(_STANDING[0] * levels) + _STANDING[1]
+        stands_out = np.sqrt(cells.rows) > np.sqrt(_LEVEL_FACTOR * levels) + _ROOT_EXCESS
     return np.asarray(~single & (stands_out | (cells.rows * most > _HEAVY_CELLS * cells.totals[groups])))
 
 
@@ -133,8 +136,10 @@ def compacted(cells: Cells, limits: Limits) -> Cells:
 
 
 def _joined_by(cells: Cells, first: Ints, second: Ints) -> tuple[Ints, Cells]:
-    """Join the cells that agree in both of two numbers, of which the first differs between groups. Returns
-    each one's place among the joined cells, and those in order."""
+    """Join the cells that agree in both `first` and `second`. No two groups share a number in `first`.
+
+    Returns each cell's place among the joined cells, and the joined cells in order.
+    """
     keys = first * (int(second[-1]) + 1) + second
     # Neighbours mostly join, so sorting one cell of each run is much less work.
     new = np.append(True, keys[1:] != keys[:-1])

@@ -11,6 +11,7 @@ from scheffe.estimators.counting.reduction import Sums, changed_source
 from scheffe.estimators.counting.rows import Rows
 
 _ENTRIES_PER_CELL = 16
+"""The entries for each cell in each half of a look-up table, unless it is `small`."""
 _ENTRIES = 2**8, 2**17
 """The fewest and the most entries in each half of a table."""
 

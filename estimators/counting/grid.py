@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.arrays import Floats, Ints, weights_of
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.masses import summed_to
@@ -15,6 +15,7 @@ from scheffe.estimators.masses import summed_to
 MOST_CELLS = 6_000_000
 """In the grids of all groups together, which keeps their counts and estimates within a few hundred MB."""
 FOLDS = 4
+"""The random parts that the rows are split into, for cross-validation."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ class Rounding:
     upper: Floats
     """For each cell, the interval that its rows came from: its own edges, unless it is a rounded value."""
     lattice: bool
+    """Whether the values are evenly spaced and their counts vary smoothly."""
 
 
 @dataclass(frozen=True)
 class Grid:
+    """One group's cells in each column, and what the tally shows of the rows in them."""
+
     axes: tuple[Axis, ...]
     rounding: tuple[Rounding, ...]
     enclosures: tuple[Floats, ...]
@@ -87,7 +91,7 @@ class Counts:
 
     @property
     def weights(self) -> Floats:
-        return np.asarray(self.sums[min(1, len(self.sums) - 1)])
+        return weights_of(self.sums)
 
     @property
     def squares(self) -> Floats | None:
@@ -114,11 +118,9 @@ class Counts:
 
     def with_axis(self, j: int, axis: Axis, rounding: Rounding, sums: Floats) -> "Counts":
         """With other cells in column j, and these sums on the new grid."""
-        axes, roundings, enclosures = (
-            list(self.grid.axes),
-            list(self.grid.rounding),
-            list(self.grid.enclosures),
-        )
+        axes = list(self.grid.axes)
+        roundings = list(self.grid.rounding)
+        enclosures = list(self.grid.enclosures)
         axes[j], roundings[j], enclosures[j] = axis, rounding, axis.ends
         grid = replace(self.grid, axes=tuple(axes), rounding=tuple(roundings), enclosures=tuple(enclosures))
         return replace(self, grid=grid, sums=sums)

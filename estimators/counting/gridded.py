@@ -35,7 +35,7 @@ class Pool:
 
     @classmethod
     def of(cls, tally: Tally, width: int = 1) -> "Pool":
-        """`width` is the number of columns that are estimated apart, and count here as groups do."""
+        """The pool of a tally's groups. `width` columns are estimated apart, and share its budget."""
         groups, points, extremes, spreads = len(tally.filled), list[Ties | None](), [], []
         for column, cells in zip(tally.columns, tally.marginals, strict=True):
             whole, origin = replace(cells, starts=cells.starts[[0, -1]]), np.array([float(column.origin)])
@@ -107,8 +107,10 @@ def counts_of(group: Tally, pool: Pool, seed: int) -> Counts:
 
 
 def pour(cells: Cells, axis: Axis, enclosures: Floats | None = None) -> Floats:
-    """One group's sums in the cells of an axis, whose `enclosures` are widened in place where a cell of the
-    tally is shared out between several."""
+    """One group's sums, moved from its tally's cells to those of an axis.
+
+    A cell that spans several is shared out by width, and their `enclosures` are then widened in place.
+    """
     widened = np.empty((2, 0)) if enclosures is None else enclosures
     onto = np.array([0, len(axis)])
     return np.asarray(

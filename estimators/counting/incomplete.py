@@ -35,11 +35,12 @@ def _thresholds(bounds: Bounds, chunk: Chunk) -> Chunk:
 
 
 def _only(chunk: Chunk, column: Exact, wanted: np.ndarray | bool) -> Chunk:
+    """The chunk with `column` as its one column, which is missing in the rows that are not wanted."""
     return replace(chunk, columns=(column._replace(values=np.where(wanted, column.values, np.nan)),))
 
 
 def lifetimes_of(tally: Tally, censored: Tally, thresholds: Tally) -> Lifetimes:
-    """From a finished tally of all the rows, and those of `lifetime_tallyings`."""
+    """The `Lifetimes` of a finished tally of all the rows and the two tallies of `lifetime_tallyings`."""
 
     def like(other: Tally) -> Cells:
         cells = other.marginals[0].of_groups([other.places[label] for label in tally.labels]).ordered()

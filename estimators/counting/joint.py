@@ -71,10 +71,10 @@ def counted_joint(grid: Grid, rows: float, sums: Floats, products: Floats) -> Jo
 
 
 def moved(joint: Joint, marginals: list[Cells], shifts: Floats, grid: Grid, onto: Joint, seed: int) -> Joint:
-    """`onto`, with the counts of another grid added to it.
+    """The counts of `onto` plus those of `joint`, which is on another grid.
 
-    `grid` is its own as it was laid, the `marginals` are those of the added rows on its scales, and the
-    `shifts` take their own grid there.
+    `grid` is the grid of `onto` as it was first laid. The `marginals` are those of the rows of `joint`, on
+    the scales of `onto`, and adding the `shifts` takes the grid of `joint` to those scales.
 
     A cell that spans several new ones is split at random, in the shares that its column's own tally shows. So
     the marginals stay right, and only the dependence within that cell is lost.
@@ -116,10 +116,8 @@ def _split(
     sums = np.ascontiguousarray(np.moveaxis(sums, j, 0))
     left, out = sums[:, 0].astype(np.int64), np.zeros((size, *sums.shape[1:]))
     per_row = sums / np.maximum(sums[:, :1], 1)
-    ranks, remaining = (
-        np.arange(len(sources)) - np.searchsorted(sources, sources),
-        np.bincount(sources, shares),
-    )
+    ranks = np.arange(len(sources)) - np.searchsorted(sources, sources)
+    remaining = np.bincount(sources, shares)
     for rank in range(ranks.max() + 1):
         own = ranks == rank
         chances = np.minimum(shares[own] / remaining[sources[own]], 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scheffe.estimators.arrays import Flags, Floats
-from scheffe.estimators.axis import NARROWEST, Axis, distinct_edges, resolution
+from scheffe.estimators.axis import NARROWEST, Axis, distinct_edges, edges_outside, resolution
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.grid import MOST_CELLS, Rounding
 from scheffe.estimators.counting.ties import Ties
@@ -25,6 +25,7 @@ _GROWTHS = (1.5, 2.0, 3.0, 8.0, 64.0)
 _JUMP = 2.5
 """A cell is graded if it is wider than its neighbour by more than this plus the growth."""
 _MOST_PARTS = 4
+"""With few distinct values, each cell is cut into up to this many even parts."""
 _OUTERMOST = 4
 """The cells at each end that show the gap between rows there."""
 _LIGHT = 2**-11
@@ -57,6 +58,7 @@ def most_points(columns: int, groups: int) -> int:
 
 
 def budget_for(rows: float, columns: int, groups: int) -> Budget:
+    """The budget of one axis, for a group of `rows` rows that is one of `groups`."""
     cells, d = cells_per_axis(columns, groups), min(columns, 3)
     quantiles = np.clip({1: rows / 16, 2: rows**0.5, 3: 1.3 * rows ** (1 / columns)}[d], *_QUANTILES[d])
     return Budget(min(int(quantiles), cells // 2), min(_EVEN_CELLS[d], cells // 8), cells)
@@ -111,8 +113,11 @@ def lay_axis(
 
 
 def _without_slivers(edges: Floats, fixed: Floats) -> Floats:
-    """Two ways to the middle between two values may differ in their last digits. A cell between them would
-    have a density that is all rounding error."""
+    """The edges, without any that is not `fixed` and differs from its neighbour only in its last digits.
+
+    Two ways to the middle between two values may differ so. A cell between them would have a density that
+    is all rounding error.
+    """
     gaps = np.diff(edges)
     sliver = (gaps[1:-1] < 1e-6 * np.minimum(gaps[:-2], gaps[2:])) & (
         gaps[1:-1] < 1e-13 * np.abs(edges[1:-2])
@@ -123,11 +128,13 @@ def _without_slivers(edges: Floats, fixed: Floats) -> Floats:
 
 
 def catchments(axis: Axis, spellings: Floats, ties: Ties | None = None) -> Floats:
-    """The least and greatest value in each cell, where each point takes all its spellings."""
-    at, (lows, highs) = np.flatnonzero(~axis.wide), np.repeat([[np.inf], [-np.inf]], len(axis) + 1, axis=1)
-    lows[at], highs[at + 1] = spellings[0], np.nextafter(spellings[1], np.inf)
-    # Any edge among a point's spellings gives way.
-    starts = np.clip(axis.starts, np.maximum.accumulate(highs), np.minimum.accumulate(lows[::-1])[::-1])
+    """Of shape (2, cells): the least and greatest value that is counted in each cell.
+
+    `spellings`, of shape (2, points), has the least and greatest float that stands for each point, and the
+    point's cell takes all between them. With `ties`, the end cells also reach the outermost rows.
+    """
+    points = np.flatnonzero(~axis.wide)
+    starts = edges_outside(axis.starts, points, spellings[0], np.nextafter(spellings[1], np.inf))
     if ties is not None:
         starts[0] = min(starts[0], ties.spellings.min())
         starts[-1] = max(starts[-1], np.nextafter(ties.spellings.max(), np.inf))
@@ -141,7 +148,10 @@ def repeats(ties: Ties) -> float:
 
 
 def _ends(ties: Ties, bounds: tuple[float, float], atoms: Floats, rounded: Flags) -> tuple[float, float]:
-    """Past the extremes by about one gap between rows, but not past an atom, zero or a declared bound."""
+    """Where an axis starts and ends.
+
+    That is about one gap between rows past the extremes, but not past an atom, zero or a declared bound.
+    """
     cells, integer, ends = ties.cells, bool(ties.integer[0]), []
     least, greatest = cells.least[0], cells.greatest.max()
     for side, sign, extreme in ((0, -1, least), (1, 1, greatest)):

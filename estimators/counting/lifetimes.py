@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, three_sums
 from scheffe.estimators.counting.cells import Cells
 
 _ROUNDING = 1e-12
+"""In a cell that has an uncensored row, at least this share of each sum counts as uncensored."""
 
 
 class Lifetimes(NamedTuple):
@@ -22,7 +23,7 @@ class Lifetimes(NamedTuple):
     """All the rows, at their recorded values."""
     censored: Cells
     thresholds: Cells
-    """Those of the rows that have a finite one."""
+    """The truncation thresholds, of the rows that have a finite one."""
 
     def each(self, change: Callable[[Cells], Cells]) -> "Lifetimes":
         return Lifetimes(*map(change, self))
@@ -42,15 +43,15 @@ class ProductLimit(NamedTuple):
     hazard_variances: Floats
     """Each cell's term in Greenwood's formula."""
     beyond: Floats
-    """The three sums of those that stayed. Their real values are past the last recorded one."""
+    """The number, weight and squared weights of the censored rows that are past the last recorded value."""
 
 
 def product_limit(lifetimes: Lifetimes, g: int) -> ProductLimit:
-    """Of a group that has rows, whose cells are in order."""
+    """The product-limit estimate of group g, which must have rows and have its cells in order."""
     recorded, censored, thresholds = lifetimes.each(lambda cells: cells.of_groups([g]))
-    sums, middles = _three(recorded), recorded.ends.mean(axis=0)
+    sums, middles = np.array(three_sums(recorded.sums)), recorded.ends.mean(axis=0)
     at = (np.searchsorted(recorded.least, censored.ends.mean(axis=0), "right") - 1).clip(0)
-    stopped = np.array([np.bincount(at, each, len(recorded)) for each in _three(censored)])
+    stopped = np.array([np.bincount(at, each, len(recorded)) for each in three_sums(censored.sums)])
     stopped = np.where(stopped[0] < sums[0], np.minimum(stopped, sums * (1 - _ROUNDING)), sums)
     events, later = sums - stopped, np.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
     # Within a wide cell, a censored row is at risk for half the way.
@@ -72,15 +73,13 @@ def product_limit(lifetimes: Lifetimes, g: int) -> ProductLimit:
 
 
 def completed(lifetimes: Lifetimes) -> Cells:
-    """Every group's estimate."""
+    """The cells of every group's product-limit estimate, as a tally's marginal."""
     recorded = lifetimes.recorded
     filled = np.flatnonzero(recorded.sizes)
     parts = [(product_limit(lifetimes, g).cells, np.array([g])) for g in filled.tolist()]
-    return Cells.pooled(parts, len(recorded.sizes)) if parts else replace(recorded, sums=_three(recorded))
-
-
-def _three(cells: Cells) -> Floats:
-    return np.array(np.broadcast_to(cells.sums, (3, len(cells))))
+    if not parts:
+        return replace(recorded, sums=np.array(three_sums(recorded.sums)))
+    return Cells.pooled(parts, len(recorded.sizes))
 
 
 def _above(cells: Cells, x: Floats) -> Floats:

@@ -72,6 +72,7 @@ def sorted_by_label(tally: Tally) -> Tally:
 
 
 def _added(tallies: list[Tally], spellings: Spellings, width: int) -> Tally:
+    """The sum of some tallies' marginals, compacted. It has no joint counts and no origins."""
     # The last part has the types and the bounds that hold all so far.
     columns, as_text = tallies[-1].columns, set[int]().union(*(text_keys(each.labels) for each in tallies))
     parts = [
@@ -102,6 +103,7 @@ def with_lifetimes(tally: Tally, lifetimes: Lifetimes) -> Tally:
 def _with_joints(
     total: Tally, parts: Iterable[Tally], largest: dict[Label, _Largest], seed: int, spellings: Spellings
 ) -> Tally:
+    """The merged tally, with a new grid for each group and every part's joint counts moved onto it."""
     pool, fields, as_text = Pool.of(total), len(total.marginals[0].sums), text_keys(total.labels)
     grids = {}
     for label, most in zip(with_text(largest, as_text, spellings), largest.values(), strict=True):

@@ -37,6 +37,7 @@ def with_origins(tally: Tally) -> Tally:
 
 
 def _best(cells: Cells, column: Column) -> float:
+    """The origin, among a few quantiles of the cells, at which rounding to float64 loses the least."""
     candidates = np.floor(np.quantile(cells.least, _CANDIDATES, method="lower"))
     if column.kind == "integer":
         candidates = np.append(np.where(np.abs(candidates) < _PLAIN, 0, candidates), 0)

@@ -10,7 +10,11 @@ from scheffe.estimators.counting.tally import Tally
 
 
 def without_outlasting(group: Tally) -> tuple[Tally, Floats]:
-    """A tally of one group without those rows, and bounded where they start; and their three sums."""
+    """Set aside the censored rows that are past the last recorded value, in a tally of one group.
+
+    Returns the tally of the other rows, with that value as its upper bound, and the number, weight and
+    squared weights of the rows set aside.
+    """
     beyond = np.zeros(3) if group.lifetimes is None else product_limit(group.lifetimes, 0).beyond
     if not 0 < beyond[0] < group.rows[0]:
         return group, np.zeros(3)
@@ -21,9 +25,8 @@ def without_outlasting(group: Tally) -> tuple[Tally, Floats]:
         last = (last[0] + 0.5, last[1])
     sums[:, -1] = np.maximum(sums[:, -1] - beyond, 0)
     row_filter = replace(group.row_filter, bounds=(bounds._replace(upper=last),))
-    return replace(
-        group, marginals=(replace(cells, sums=sums).where(sums[0] > 0),), row_filter=row_filter
-    ), beyond
+    kept = replace(cells, sums=sums).where(sums[0] > 0)
+    return replace(group, marginals=(kept,), row_filter=row_filter), beyond
 
 
 def to_common_end(first: Tally, second: Tally) -> tuple[Tally, Tally]:

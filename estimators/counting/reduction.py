@@ -122,4 +122,5 @@ def after(step: T | FurtherPass[T], then: Callable[[T], U | FurtherPass[U]]) -> 
 
 
 def changed_source() -> InputError:
+    """The error to raise when a further pass sees other rows than the first did."""
     return InputError("The source changed between two passes over it. Run again once it is at rest.")

@@ -157,11 +157,12 @@ class RowFilter:
         return tuple(map(Bounds.wrapped, self.bounds, chunk.columns))
 
     def _all_positive(self, weights: Floats) -> bool:
+        """Whether all weights are positive and finite. A negative one or a fractional frequency raises."""
         least = np.fmin.reduce(weights, initial=np.inf)
         if least < 0:
+            noun = "frequency" if self.frequency else "weight"
             raise InputError(
-                f'Column "{self.weight}" holds {least:g}, and a '
-                f"{'frequency' if self.frequency else 'weight'} cannot be negative. "
+                f'Column "{self.weight}" holds {least:g}, and a {noun} cannot be negative. '
                 "Correct those rows, or leave them out with a `where` filter."
             )
         if self.frequency and (broken := weights[np.floor(weights) < weights]).size:

@@ -13,7 +13,9 @@ SINGLE_PRECISION = 2.0**-23
 _ARITHMETIC = 1e-14
 """The same for two that differ by the rounding of float64 arithmetic alone."""
 _SINGLE_DIGITS = 7
+"""A decimal is short if it has at most this many significant digits, which is about what a float32 holds."""
 _MOST_SPELLINGS = 8
+"""A longer run of close floats is not taken for one number."""
 _ISOLATION, _SINGLE_ISOLATION = 1000, 8
 """Spellings are joined only if no other value is within this many times their distance. A short decimal
 beside its own float32 is so unlikely by chance that it needs less room."""

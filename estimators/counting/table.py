@@ -9,10 +9,12 @@ from scheffe.estimators.counting.collapse import collapsed, from_keys
 from scheffe.estimators.exact import Exact
 
 _MOST_SLOTS = 2**23
+"""The most slots in one hash table."""
 _SLOTS_PER_CELL = 8
 """A group's region is moved as it grows, and the slots that it leaves are not used again. Memory is taken
 only as slots are used, and a full table is emptied into the cells so far."""
 _LEAST_WAITING = 2**18
+"""Rows with remainders wait to be collapsed until they outnumber both this and the cells so far."""
 
 
 class CellTable:
@@ -72,7 +74,10 @@ class CellTable:
         return Limits.for_groups(count * self._width)
 
     def _prepare(self, count: int) -> None:
-        """Have a table, with a region for each group. A new one has two slots, and no room."""
+        """Make sure that the table exists and has a region for each of `count` groups.
+
+        A new region has two slots and no room, so its first row makes it grow.
+        """
         known = len(self._regions)
         if len(self._slots) and count == known:
             return

@@ -77,10 +77,9 @@ class Tally:
             # The two rows at a cell's ends, and the rest between them.
             within = widths**2 * (1 / 12 + 1 / (3 * np.maximum(cells.rows, 2)))
             squares = (middles - np.repeat(means, cells.sizes)) ** 2 + within
-            found[..., j] = (
-                means,
-                *(cells.by_group(np.add, each * shares, 0.0) for each in (squares, widths / 2)),
-            )
+            variances = cells.by_group(np.add, squares * shares, 0.0)
+            mean_errors = cells.by_group(np.add, widths / 2 * shares, 0.0)
+            found[..., j] = means, variances, mean_errors
         return found
 
     @cached_property
@@ -90,7 +89,7 @@ class Tally:
         return cells.by_group(np.add, cells.sums[-1], 0.0)
 
     def design_effect(self, g: int, columns: Sequence[int] | None = None) -> DesignEffect:
-        """The greatest among some of one group's columns, or among all."""
+        """Group g's design effects: the greatest of each kind among the given columns, or among all."""
         if self.dependence is None:
             return DesignEffect()
         own = self.dependence.effects[g]

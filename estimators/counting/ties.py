@@ -71,10 +71,10 @@ class Ties:
 
 
 def find_ties(cells: Cells, column: Column, origins: Floats, most: int, pooled: Ties | None = None) -> Ties:
-    """Judge the ties of some groups, each of which may have `most` points.
+    """Sort the repeated values of some groups into atoms and rounded values.
 
-    `pooled` has the points of all the column's groups together. They tell a small group that a value which it
-    has once or twice is an atom, or is rounded.
+    Each group may have `most` points. `pooled` has the points of all the column's groups together. They tell
+    a small group that a value which it has once or twice is an atom, or is rounded.
     """
     cells, spellings = joined_spellings(cells.scaled(column, origins), column)
     atom, reach, lattice = tie_loops.find_ties(cells.starts, cells.ends, cells.rows)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.arrays import Flags, Floats, three_sums
 from scheffe.estimators.axis import Axis
-from scheffe.estimators.counting.lattices import catchment_edges, step_of
+from scheffe.estimators.counting.lattices import rounding_edges, step_of
 from scheffe.estimators.counting.ties import Ties
 from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.selection.tails import censored_tail, joined, upper_tail
@@ -16,7 +16,7 @@ from scheffe.estimators.tail import Tail
 _FEW_VALUES = 32
 """A column of so few values, which all repeat, need not be smooth at all, and keeps its counts."""
 _END_ROWS, _END_SHARE = 8, 0.02
-"""It ends at a value that has so many rows, or that share of them."""
+"""Such a column has no tail past an end value that has this many rows, or this share of them."""
 _TAIL_ROWS = 16
 """A tail depends on about so many rows, and has the design effect of their share."""
 _CROWDED = 300
@@ -41,7 +41,9 @@ class Extended(NamedTuple):
     axis: Axis
     tails: tuple[Tail | None, Tail | None]
     added: tuple[int, int]
+    """The number of new cells at each end."""
     weight: Floats
+    """The tails' weight in each cell, beside the body's."""
     smooth: Floats
     catchments: Floats | None
     """For a rounded column, the edges of the values that round into each cell."""
@@ -50,14 +52,18 @@ class Extended(NamedTuple):
     inner: Flags
     """The cells from the first row to the last, without the atoms."""
     keeps_counts: bool
+    """Whether probabilities come straight from the counts, and not from the curve."""
 
 
 def extended(axis: Axis, smooth: Floats, sums: Floats, rows: Observed, stride: int) -> Extended:
-    """From the smooth masses and the `sums` in an axis's cells. `stride` is as for `joined`."""
+    """One column's estimate with its tails, from the smooth masses and the `sums` in an axis's cells.
+
+    The new cells end at every `stride`-th of a tail's depths.
+    """
     first, last = np.flatnonzero(smooth + sums[0])[[0, -1]].tolist()
     axis = replace(axis, step=step_of(rows.ties)) if (rounded := axis.rounded) else axis
     tails = _tails((axis.lower[first], axis.upper[last]), axis.lattice, rows)
-    weights, squares = (sums[min(k, len(sums) - 1)] for k in (1, 2))
+    _, weights, squares = three_sums(sums)
     total, added, weight = weights.sum() + rows.beyond[1], (0, 0), np.zeros(len(axis))
     smooth, shares = smooth * (weights.sum() / total), np.array([weights / total, squares / total**2])
     if any(tails):
@@ -73,7 +79,7 @@ def extended(axis: Axis, smooth: Floats, sums: Floats, rows: Observed, stride: i
         smooth[past] = shares[0, past]
     if free := smooth @ ~axis.atom:
         smooth = np.where(axis.atom, smooth, smooth * (shares[0] @ ~axis.atom / free))
-    catchments = catchment_edges(axis, rows.ties) if rounded else None
+    catchments = rounding_edges(axis, rows.ties) if rounded else None
     crowded = (shares[0] * ~axis.wide * ~axis.atom) @ shares[0] >= _CROWDED * shares[1].sum()
     return Extended(
         axis,
@@ -100,13 +106,19 @@ def _is_discrete(ties: Ties) -> bool:
 
 
 def _tails(reach: tuple[float, float], step: float, rows: Observed) -> tuple[Tail | None, Tail | None]:
-    """None where the rows end on an atom, or so near a limit that the body reaches it."""
+    """The lower and the upper tail of a column whose body spans `reach`.
+
+    A tail is `None` where the rows end on an atom, or so near a limit that the body reaches it.
+    """
     ties, free = rows.ties, ~rows.ties.atom
     if rows.limits is None:
         return None, None
-    sums, ends = np.broadcast_to(ties.cells.sums, (3, len(free))), ties.reach.compress(free, 1)
-    total, sums, (lower, upper) = float(sums[1].sum() + rows.beyond[1]), sums.compress(free, 1), rows.limits
-    left, right, effect = None, None, float(rows.effect.at(min(_TAIL_ROWS / ties.cells.totals[0], 0.5)))
+    sums, ends = three_sums(ties.cells.sums), ties.reach.compress(free, 1)
+    total = float(sums[1].sum() + rows.beyond[1])
+    sums = sums.compress(free, 1)
+    lower, upper = rows.limits
+    effect = float(rows.effect.at(min(_TAIL_ROWS / ties.cells.totals[0], 0.5)))
+    left, right = None, None
     goes_on = free[[0, -1]]
     if _is_discrete(ties):
         goes_on &= ties.cells.rows[[0, -1]] < min(_END_ROWS, _END_SHARE * ties.cells.totals[0])
