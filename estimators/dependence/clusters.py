@@ -13,9 +13,11 @@ from scheffe.estimators.design_effect import BROAD_WAVES, END_SHARE, FINE_WAVES,
 from scheffe.estimators.errors import InputError
 
 BINS = 16
+"""The bins of about equal weight that each column is cut into. The search for a bin needs a power of two."""
 _BUCKETS = 128
 """Clusters are pooled in these by a hash, which leaves a design effect a standard error of an eighth."""
 _MOST_TABLES = 5000
+"""The most groups times columns. Each has a table of bins by buckets."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,11 @@ class ClusterCounting(Sums):
 
 
 def cluster_dependence(sums: Floats, frequency: bool) -> Dependence:
-    """From the sums of a `ClusterCounting`, whose weights may be frequencies."""
+    """The design effects that the sums of a `ClusterCounting` show. Its weights may be frequencies."""
     weights, tiny = sums[..., :-1], np.finfo(float).tiny
     totals = weights.sum(axis=-1)
-    squares, shares = (
-        totals if frequency else sums[..., -1],
-        totals / np.maximum(totals.sum(-1, keepdims=True), tiny),
-    )
+    squares = totals if frequency else sums[..., -1]
+    shares = totals / np.maximum(totals.sum(-1, keepdims=True), tiny)
     ranks = np.cumsum(shares, axis=-1) - shares / 2
     waves: Sequence[int] = (*BROAD_WAVES, *FINE_WAVES)
     scores = np.cos(np.pi * np.array(waves)[:, None] * ranks[:, :, None])

@@ -20,11 +20,15 @@ from scheffe.estimators.design_effect import Dependence
 from scheffe.estimators.exact import Exact
 from scheffe.estimators.labels import Label
 
-_THINNING, _SERIES = 17, 8
-"""A prime, so that rows which take turns among sources are seldom all from one."""
-_VALUES, _UNGROUPED_VALUES, _FEWEST_ROWS = 2**21, 2**19, 2**12
-"""The first series has this many values over all its columns, with groups and without, and so many rows or
-more."""
+_THINNING = 17
+"""Each series has this many times the last one's stride. It is a prime, so that rows which take turns among
+sources are seldom all from one."""
+_SERIES = 8
+"""How many series are kept."""
+_VALUES, _UNGROUPED_VALUES = 2**21, 2**19
+"""The values that the first series has room for over all its columns, with groups and without."""
+_FEWEST_ROWS = 2**12
+"""The rows that it has room for however many the columns."""
 _THINNED_SHARE = 4
 """Each further series has this many times fewer."""
 _GOLDEN = 0.6180339887498949
@@ -88,8 +92,10 @@ class Ordering:
         ]
 
     def measured(self, kept: list[Series], number: Callable[[Label], int], groups: int) -> "Order":
-        """The series that add to those before them, by group. `number` gives a label's group, or one past the
-        last for none."""
+        """Split the series by group, and drop each that follows one with room for all its rows.
+
+        `number` gives a label's group, or one past the last for none.
+        """
         rows = [sum(piece.values.shape[1] for piece in series) for series in kept]
         wanted = [
             each for level, each in enumerate(kept) if not level or rows[level - 1] == self.room(level - 1)

@@ -16,15 +16,20 @@ _SORTED = 0.9
 """If this share of the steps between rows go one way, the order is that of the values, and says nothing."""
 _RANKS = 256
 """Ranks are taken in this many parts."""
-_SHORT_BLOCKS, _LONG_BLOCKS, _FEWEST_BLOCKS = 256, 32, 8
+_SHORT_BLOCKS, _LONG_BLOCKS = 256, 32
+"""A series is cut into about this many short blocks, and this many long ones."""
+_FEWEST_BLOCKS = 8
+"""A short series has fewer long blocks, down to this many."""
 _SHORT_SIGMAS = 4
+"""Short blocks must show an excess of variance by this many standard errors."""
 _SHORT_VARIANCE = 1.7
-"""That of the short blocks' measure, for independent rows, times the number of blocks."""
+"""The variance of the short blocks' measure for independent rows, times the number of blocks."""
 _LEAST_EFFECT, _LEAST_END_EFFECT = 2.0, 2.5
-"""A smaller one is within the noise of measuring it."""
-_MARGIN, _OUTLASTING = 1.1, 1.5
-"""The effect is multiplied by the first for its own noise, plus the second times its share of a long block,
-for dependence that outlasts one."""
+"""A smaller design effect, broad or at the ends, is within the noise of measuring it."""
+_MARGIN = 1.1
+"""A measured effect is multiplied by this, for its own noise."""
+_OUTLASTING = 1.5
+"""This times the effect's share of a long block is added to `_MARGIN`, for dependence that outlasts one."""
 _GROWTH = 2.0
 """A random series' effect grows at most as this times the square of the blocks' length. A smooth one's grows
 as the fifth power."""
@@ -33,7 +38,7 @@ _POINTS = 2048
 _TRIMMED = 9 / 0.455
 """Squares over this many times their median, three standard deviations, are left out."""
 _TOP_TWENTIETH = 3.841 / 0.455
-"""Where that of a normal law's squares starts, over their median."""
+"""The 95th percentile of a standard normal's square, over its median."""
 _KEPT_VARIANCE = 0.973
 """The share of a normal law's variance that this trimming leaves."""
 _FLOOR_SHARE = 0.35
@@ -65,21 +70,22 @@ def serial_effects(values: Floats) -> tuple[float, float, float]:
 
 
 def _widened(effect: float, rows: int) -> float:
+    """A measured effect, with margins for its own noise and for dependence that outlasts a long block."""
     return effect * (_MARGIN + _OUTLASTING * min(effect / _long_block(rows), 1))
 
 
 def _long_block(rows: int) -> float:
+    """The rows in one long block of a series."""
     return float(max(rows / _LONG_BLOCKS, min(1.5 * np.sqrt(rows), rows / _FEWEST_BLOCKS)))
 
 
 def _effect(scores: Floats) -> float:
-    """That of long blocks, if short ones show an excess too."""
+    """The design effect of the scores' mean: that of long blocks, or 1 if short ones show no excess."""
     n, bends = len(scores), np.diff(scores, 2)
     short = max(n // _SHORT_BLOCKS, 2)
     bar, run = 1 + _SHORT_SIGMAS * np.sqrt(_SHORT_VARIANCE * short / n), max(short // 4, 1)
-    excess = _block_variance(_summed(scores, run), short // run, bursts=True) - bar * (bends @ bends) / (
-        6 * n
-    )
+    variance = _block_variance(_summed(scores, run), short // run, bursts=True)
+    excess = variance - bar * (bends @ bends) / (6 * n)
     return max(_long_effect(scores, excess / short**2), 1.0) if excess > 0 else 1.0
 
 
@@ -110,8 +116,10 @@ def _block_variance(scores: Floats, length: int, taper: int = 1, bursts: bool = 
 
 
 def _long_effect(scores: Floats, roughness: float) -> float:
-    """That of long blocks. `roughness` is the short blocks' excess of variance over the square of their
-    length."""
+    """The design effect that long blocks of the scores show.
+
+    `roughness` is the short blocks' excess of variance over the square of their length.
+    """
     n, run = len(scores), max(len(scores) // _POINTS, 1)
     if not (variance := float(scores.var())) > 1e-12:
         return 1.0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.arrays import Floats, Ints, three_sums
 from scheffe.estimators.evidence.intervals import ALPHA, clopper_pearson
 from scheffe.estimators.evidence.shares import Shares, counted_bound
 from scheffe.estimators.profiles.categories import SHOWN, CategoryTally
@@ -12,8 +12,11 @@ from scheffe.estimators.profiles.categories import SHOWN, CategoryTally
 _SKETCH_ERROR = 0.03
 """Nearly four standard errors of an estimated number of distinct values."""
 _FEWEST_REPEATS = 30
+"""A change in an identifier's repeats must involve more rows than this."""
 _SURELY_UNIQUE = 100
+"""Fewer rows cannot show that a column's values are unique."""
 _COMMONER = 4
+"""An identifier's commonest value is new if its share is this many times the greatest before."""
 _DROPPED = 2**-10
 """The most share that dropping labels can have added to a group's undercount."""
 
@@ -32,10 +35,8 @@ def effective_rows(tally: CategoryTally, g: int) -> float:
 def l1_error(tally: CategoryTally, g: int) -> float:
     """The expected sum of the errors of one group's commonest shares, and of the rest's."""
     weights = tally.counts.weights[slice(*tally.starts[g : g + 2])][:SHOWN]
-    shares, lost = (
-        np.append(weights / tally.totals[1, g], tally.other(g)),
-        tally.counts.undercount[g] / tally.totals[1, g],
-    )
+    shares = np.append(weights / tally.totals[1, g], tally.other(g))
+    lost = tally.counts.undercount[g] / tally.totals[1, g]
     variances = (
         shares * (1 - shares).clip(0) * tally.present.design_effect(g).at(shares) / equal_rows(tally, g)
     )
@@ -46,7 +47,7 @@ def l1_error(tally: CategoryTally, g: int) -> float:
 def share_interval(
     tally: CategoryTally, g: int, entry: int | None, alpha: float = ALPHA
 ) -> tuple[float, float]:
-    """For the share of the category with an entry, or of any that has none."""
+    """A confidence interval for a category's share of group g. `entry` is `None` if it is not kept."""
     _, total, squares = tally.totals[:, g]
     _, weight, square = np.zeros(3) if entry is None else np.broadcast_to(tally.counts.sums[:, entry], 3)
     least, most = weight / total, min((weight + tally.counts.undercount[g]) / total, 1)
@@ -80,7 +81,7 @@ class Matched(NamedTuple):
     def sums(self, side: int) -> Floats:
         """Of shape (3, categories): one side's rows, weights and squared weights."""
         own = self.tallies[side].counts.sums
-        return np.pad(np.broadcast_to(own, (3, own.shape[1])), [(0, 0), (0, 1)])[:, self.entries[side]]
+        return np.pad(three_sums(own), [(0, 0), (0, 1)])[:, self.entries[side]]
 
     def shares(self, side: int) -> Shares:
         tally, (_, weights, squares) = self.tallies[side], self.sums(side)
@@ -97,7 +98,10 @@ class Matched(NamedTuple):
         return float(np.abs(gaps).sum() + abs(gaps.sum()))
 
     def lower_bound(self, alpha: float) -> float:
-        """On the true L1 distance. As for numbers, half the rows choose a set and the other half count it."""
+        """A lower confidence bound on the true L1 distance.
+
+        As in `witness`, half the rows choose a set of categories and the other half count it.
+        """
         rng, halves, gaps, variances = np.random.default_rng(0), [], [], []
         for side, tally in enumerate(self.tallies):
             # The last is the rows of no entry.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, three_sums
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.counting.lifetimes import product_limit
 from scheffe.estimators.counting.spellings import joined_spellings, spell_alike
@@ -35,16 +35,17 @@ class Table(NamedTuple):
         ]
 
     def within(self, box: Box, touching: bool) -> Floats:
+        """The rows, weight and squared weights of the cells inside a box or, if asked, that touch it."""
         return reduce(np.matmul, reversed(self.flags(box, touching)), self.sums)
 
     def along(self, j: int, box: Box, touching: bool, field: int = 1) -> Floats:
-        """One of the sums of those cells, summed over all columns but one."""
+        """For each cell of column j, one sum within a box: the rows (0), weights (1) or squares (2)."""
         flags = self.flags(box, touching)
         own = flags.pop(j)
         return np.asarray(own * reduce(np.matmul, reversed(flags), np.moveaxis(self.sums[field], j, 0)))
 
     def variance(self, scores: Floats) -> float:
-        """That of the estimated mean of a function of one column, which has these values in the cells."""
+        """The variance of the estimated mean of a function of one column, given its `scores` in the cells."""
         shares = self.sums[1] / self.sums[1].sum()
         if self.hazard_variances is None:
             return float(self.sums[2] @ (scores - shares @ scores) ** 2 / self.sums[1].sum() ** 2)
@@ -66,7 +67,7 @@ def column_table(group: Tally, j: int) -> Table:
         ends = np.column_stack([ends, [np.nextafter(ends[1, -1], np.inf), np.inf]])
         sums = np.column_stack([sums, [*beyond, 0.0]])
         sums[:3, -2] = np.maximum(sums[:3, -2] - beyond, 0)
-    return Table([ends], _three(sums[:3]), sums[3] if len(sums) > 3 else None)
+    return Table([ends], three_sums(sums[:3]), sums[3] if len(sums) > 3 else None)
 
 
 def joint_table(group: Tally) -> Table | None:
@@ -81,11 +82,7 @@ def joint_table(group: Tally) -> Table | None:
             # The joint cells counted values that the scale had rounded.
             wider = np.nextafter(enclosures[j], [[-np.inf], [np.inf]])
             enclosures[j] = np.where(np.abs(wider - enclosures[j]) > column.tick / 2, wider, enclosures[j])
-    return Table(enclosures, _three(joint.sums))
-
-
-def _three(sums: Floats) -> Floats:
-    return np.broadcast_to(sums, (3, *sums.shape[1:]))
+    return Table(enclosures, three_sums(joint.sums))
 
 
 def _on_points(enclosures: Floats, axis: Axis) -> Floats:

@@ -45,15 +45,13 @@ class Evidence:
     kept: Sequence[int]
     """The columns that questions are about."""
     design_effects: Sequence[DesignEffect]
-    """Each counted column's."""
+    """One for each counted column."""
 
     @classmethod
     def of(cls, group: Tally, condition: Sequence[Box], kept: Sequence[int]) -> "Evidence":
         columns = range(len(group.columns))
-        marginals, effects = (
-            [column_table(group, j) for j in columns],
-            [group.design_effect(0, [j]) for j in columns],
-        )
+        marginals = [column_table(group, j) for j in columns]
+        effects = [group.design_effect(0, [j]) for j in columns]
         return cls(marginals, joint_table(group), condition, kept, effects)
 
     def _sums(self, boxes: Sequence[Box]) -> Floats:
@@ -96,8 +94,11 @@ class Evidence:
         )
 
     def _trials(self, boxes: Sequence[Box], p: float, square: float, side: int) -> float:
-        """The independent, equal rows behind the share `p` of the weights that some boxes have at least
-        (side 0) or at most (side 1). They have this share of the squared weights."""
+        """The number of binomial trials that would be as noisy as the weighted share `p` of some boxes.
+
+        `p` is the least (side 0) or the most (side 1) that their share of the weights can be, and `square` is
+        their share of the squared weights.
+        """
         trials, table = self._effective, self.marginals[0]
         if _ROUNDING < p < 1 - _ROUNDING:
             trials *= p * (1 - p) / (square * (1 - p) ** 2 + (1 - square) * p**2)
@@ -122,7 +123,7 @@ class Evidence:
         return max(trials / effect, min(trials, 1))
 
     def probability(self, lower: Floats, upper: Floats, alpha: float = ALPHA) -> Interval:
-        """For P(lower < X ≤ upper), by Clopper and Pearson (1934)."""
+        """A confidence interval for P(lower < X ≤ upper), by Clopper and Pearson (1934)."""
         shares = self._shares(boxes := self._boxes(lower, upper))
         low, high = (
             clopper_pearson(p, self._trials(boxes, p, square, side), alpha)[side]
@@ -133,7 +134,7 @@ class Evidence:
 
     @property
     def share(self) -> float:
-        """That of the weights which meet the condition."""
+        """The share of the weights that meets the condition."""
         return float(self._whole[:, 1].mean() / self.marginals[0].sums[1].sum())
 
     def _along(self, touching: bool, field: int = 1) -> tuple[Floats, Floats]:
@@ -150,11 +151,9 @@ class Evidence:
     @cached_property
     def column(self) -> Table:
         """For one column, its cells that touch the condition."""
-        sums, own = (
-            np.array([self._along(True, field)[1] for field in range(3)]),
-            self.marginals[self.kept[0]],
-        )
-        held, variances = sums[1] > 0, own.hazard_variances
+        sums = np.array([self._along(True, field)[1] for field in range(3)])
+        held = sums[1] > 0
+        variances = self.marginals[self.kept[0]].hazard_variances
         return Table(
             [self._along(True)[0][:, held]], sums[:, held], None if variances is None else variances[held]
         )
@@ -163,7 +162,10 @@ class Evidence:
     def _steps(self) -> list[tuple[Floats, Floats]]:
         """For one column, the steps of the greatest and of the least cdf that the counts allow: where they
         are, and the share that each reaches."""
-        (j,), (enclosures, touching), inside, steps = self.kept, self._along(True), self._along(False)[1], []
+        (j,) = self.kept
+        enclosures, touching = self._along(touching=True)
+        _, inside = self._along(touching=False)
+        steps = []
         limits = min(box.lower[j] for box in self.condition), max(box.upper[j] for box in self.condition)
         for x, weights, total in zip(enclosures, (touching, inside), (inside, touching), strict=True):
             order = np.flatnonzero(touching)[np.argsort(x[touching > 0], kind="stable")]
@@ -174,11 +176,9 @@ class Evidence:
     def _reaching(self, side: int, level: float) -> float:
         """Where one of the two cdfs first reaches a level, or its last step."""
         x, shares = self._steps[side]
-        return (
-            float(x[min(int(np.searchsorted(shares, level - _ROUNDING)), len(x) - 1)])
-            if len(x)
-            else (side - 0.5) * np.inf
-        )
+        if not len(x):
+            return np.inf if side else -np.inf
+        return float(x[min(int(np.searchsorted(shares, level - _ROUNDING)), len(x) - 1)])
 
     def counted_quantile(self, p: float) -> tuple[float, float, float]:
         """The rows' own quantile, as far as the cells show it; and the least and the most that it can be."""
@@ -188,7 +188,7 @@ class Evidence:
         return low + float(np.clip((p - before) / (shares[at] - before), 0, 1)) * (high - low), low, high
 
     def quantile(self, p: float, alpha: float = ALPHA) -> Interval:
-        """For one column's quantile: the two rows in order that enclose it with that confidence."""
+        """A confidence interval for one column's p-quantile, between two order statistics."""
         rows = self._whole[:, 0].mean() * min(p, 1 - p)
         if not self._effective:
             return Interval(-np.inf, np.inf, rows)
@@ -221,8 +221,10 @@ def clopper_pearson(p: float, trials: float, alpha: float) -> tuple[float, float
 def ratio(
     first: float, around_first: Interval, second: float, around_second: Interval
 ) -> tuple[float, float, float] | None:
-    """second/first for positive values, and its interval. The logs' margins add in squares (Zou and Donner
-    2008)."""
+    """The ratio second/first and the two ends of its interval, or `None` unless both values are positive.
+
+    The margins of the two logarithms add in squares (Zou and Donner 2008).
+    """
     if not (first > 0 and second > 0):
         return None
     with np.errstate(divide="ignore"):

@@ -1,5 +1,4 @@
-"""Intervals for what a layer pays on average, E min((X − lower)₊, upper − lower), and for the expected
-shortfall.
+"""Intervals for the expected shortfall, and for a layer's mean payment, E min((X − lower)₊, upper − lower).
 
 Up to the tail's junction that is a mean of the rows, and past it an integral over each of the tail's draws.
 """
@@ -18,7 +17,11 @@ _STEPS = 4
 
 
 def layer_interval(evidence: Evidence, tail: Tail | None, lower: float, upper: float) -> tuple[float, float]:
-    """The rows' part is taken to be a gamma variable, and to err together with the tail's probability."""
+    """A 95% interval for a layer's mean payment.
+
+    The part up to the tail's junction is taken to be a gamma variable, and to err together
+    with the tail's probability.
+    """
     from scipy.special import gammaincinv
 
     table, effect = evidence.column, evidence.design_effects[evidence.kept[0]]
@@ -51,7 +54,7 @@ def layer_interval(evidence: Evidence, tail: Tail | None, lower: float, upper: f
 
 
 def shortfall_interval(evidence: Evidence, tail: Tail | None, p: float) -> tuple[float, float]:
-    """For the mean of the values above the p-quantile."""
+    """A 95% interval for the mean of the values above the p-quantile."""
     if tail is not None and (beyond := (1 - p) * evidence.share) < tail.share / 2:
         shares, values = tail.draws
         starts = np.log(shares / beyond).clip(0, DEPTHS[-2])

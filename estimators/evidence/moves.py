@@ -10,6 +10,10 @@ from scheffe.estimators.density import Density
 
 _KUIPER = 1.75
 """In 95% of pairs from one law, no interval's shares differ by more than this times √(1/n + 1/m)."""
+_LEAST_SWING = 0.05
+"""A swing in the difference of two cdfs is ignored if it is under this share of the difference's range."""
+_ATOM_SHARE = 0.9
+"""An atom that makes more than this share of a move is reported as the move."""
 
 
 def moves(first: Density, second: Density, variance: float) -> list[tuple[Floats, Floats]]:
@@ -42,7 +46,7 @@ def _intervals(first: Density, second: Density, least: float) -> list[tuple[floa
     x = np.union1d(axis.upper, np.nextafter(points, -np.inf))
     x = np.concatenate([[-np.inf], np.unique(np.floor(x)) if axis.integer else x, [np.inf]])
     gap = second.cdf(x[:, None]) - first.cdf(x[:, None])
-    least = max(least, 0.05 * np.ptp(gap))
+    least = max(least, _LEAST_SWING * np.ptp(gap))
     turns: list[int] = []
     low, high, rising = 0, 0, None
     for at in range(len(x)):
@@ -65,6 +69,5 @@ def _intervals(first: Density, second: Density, least: float) -> list[tuple[floa
             0,
         )
         at = int(jumps.argmax())
-        # An atom that makes nearly all of a move is the move.
-        intervals.append((x[at], x[at + 1]) if jumps[at] > 0.9 * moved else (lower, upper))
+        intervals.append((x[at], x[at + 1]) if jumps[at] > _ATOM_SHARE * moved else (lower, upper))
     return intervals

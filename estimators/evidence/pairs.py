@@ -28,7 +28,10 @@ class Pair(NamedTuple):
 
 
 def changed_pairs(first: RankTables, second: RankTables, alpha: float) -> list[Pair]:
-    """Half of alpha goes to the rank correlations, and half to the copulas at the tables' inner corners."""
+    """The pairs of columns whose dependence differs between two samples, the greatest change first.
+
+    Half of alpha goes to the rank correlations, and half to the copulas at the tables' inner corners.
+    """
     from scipy.special import ndtri
 
     names = [name for name in second.names if name in first.names]

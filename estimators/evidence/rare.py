@@ -9,6 +9,7 @@ from scheffe.estimators.design_effect import DesignEffect
 from scheffe.estimators.evidence.shares import JUMP, Changes, Shares, changes
 
 _MOST_VALUES = 3
+"""The most single values that are reported as changed."""
 _STEP = np.sqrt(2)
 """Each tail that is tried holds this many times the rows of the one before."""
 _BODY = np.array([0.5, 0.1])
@@ -42,15 +43,17 @@ class Counted(NamedTuple):
 
     @property
     def values(self) -> Floats:
-        """Those that have a cell to themselves."""
+        """The values that have a cell to themselves."""
         return np.unique(self.ends[0, self.ends[0] == self.ends[1]])
 
     def mirrored(self) -> "Counted":
         return self._replace(ends=-self.ends[::-1])
 
     def past(self, x: Floats, end: int, side: Literal["left", "right"] = "right") -> Floats:
-        """The sums of the cells whose least (0) or greatest (1) value is above x, or with "left" at least
-        x."""
+        """For each x, the sums of the cells whose least (`end` 0) or greatest (`end` 1) value is above it.
+
+        With `side="left"`, a value that equals x counts too.
+        """
         order = np.argsort(-self.ends[end], kind="stable")
         passed = np.cumulative_sum(self.sums[:, order], axis=1, include_initial=True)
         return np.asarray(
@@ -75,11 +78,8 @@ class Counted(NamedTuple):
     def upper_quantiles(self, shares: Floats) -> Floats:
         """The values that have about these shares above them."""
         order = np.argsort(-self.ends[1], kind="stable")
-        return np.asarray(
-            self.ends[
-                1, order[np.searchsorted(np.cumsum(self.sums[0, order]), shares).clip(max=len(order) - 1)]
-            ]
-        )
+        places = np.searchsorted(np.cumsum(self.sums[0, order]), shares).clip(max=len(order) - 1)
+        return np.asarray(self.ends[1, order[places]])
 
 
 class Rare(NamedTuple):
@@ -97,8 +97,11 @@ class Rare(NamedTuple):
 
 
 def rare_changes(first: Counted, second: Counted, atoms: Floats, distance: float, alpha: float) -> list[Rare]:
-    """At most three values and the two tails. `distance` is what is proven of the L1 distance, and `atoms`
-    are those of both estimates. What a move of the whole law explains is left out."""
+    """The single values, three at most, and the tails whose shares changed between two samples.
+
+    `distance` is a lower bound on their L1 distance, and `atoms` are those of both estimates. What a move of
+    the whole law explains is left out.
+    """
     values = _values(first, second, atoms, distance, alpha / 2)
     mirrored = _tail(first.mirrored(), second.mirrored(), distance > 0, alpha / 4)
     tails = [*_tail(first, second, distance > 0, alpha / 4), *(_from_mirror(each) for each in mirrored)]
@@ -116,8 +119,11 @@ def rare_changes(first: Counted, second: Counted, atoms: Floats, distance: float
 
 
 def changes_in_advancing(first: Counted, second: Counted, horizon: float, alpha: float) -> list[Rare]:
-    """Those that count in a column that moves up by itself: its lower tail gained rows, it has rows further
-    than `horizon` past the first's, or one value took far more rows than any had."""
+    """The changes that matter in a column whose values are expected to rise from one sample to the next.
+
+    They are that its lower tail gained rows, that it has rows more than `horizon` past the first sample's, or
+    that one value took far more rows than any had.
+    """
     mirrored = first.mirrored(), second.mirrored()
     x = _thresholds(*mirrored)
     found = changes(mirrored[0].above(x, x), mirrored[1].above(x, x), alpha / 3)
@@ -126,17 +132,12 @@ def changes_in_advancing(first: Counted, second: Counted, horizon: float, alpha:
     found = changes(first.above(x, x), second.above(x, x), alpha / 3)
     later = _clearest(found._replace(proven=found.proven & found.rose), first, second, x, JUMP)
     tails = [*map(_from_mirror, earlier), *later]
-    return [
-        *tails,
-        *(
-            each
-            for each in _stuck(first, second, alpha / 3)
-            if not any(tail.holds(each.value) for tail in tails)
-        ),
-    ]
+    stuck = _stuck(first, second, alpha / 3)
+    return tails + [each for each in stuck if not any(tail.holds(each.value) for tail in tails)]
 
 
 def _stuck(first: Counted, second: Counted, alpha: float) -> list[Rare]:
+    """The second sample's commonest value, if its share is far above that of any value in the first."""
     if not len(values := second.values):
         return []
     # A baseline of several days spreads each day's commonest value over all their rows.
@@ -154,6 +155,7 @@ def _from_mirror(tail: Rare) -> Rare:
 
 
 def _values(first: Counted, second: Counted, atoms: Floats, distance: float, alpha: float) -> list[Rare]:
+    """The rare single values whose shares changed: those that jumped first, and then by size."""
     if not len(values := np.union1d(first.values, second.values)):
         return []
     one, other = first.at(values), second.at(values)
@@ -191,6 +193,7 @@ def _tail(first: Counted, second: Counted, moved: bool, alpha: float) -> list[Ra
 
 
 def _clearest(found: Changes, first: Counted, second: Counted, x: Floats, factor: float) -> list[Rare]:
+    """Of the rare upper tails at the thresholds x, the one whose change has the most evidence, if any."""
     large = found.rare & found.by_factor(factor)
     if not len(wanted := np.flatnonzero(large if large.any() else found.rare & found.proven)):
         return []

@@ -13,15 +13,14 @@ from scheffe.estimators.selection.cross_validation import Scoreboard
 from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import stratified
 
+_CELLS = dict.fromkeys(range(1, 7), 5000)
+"""The most cells an axis that held-out rows are scored on, for each number of columns."""
+
 
 def scheffe_scores(densities: Sequence[Density], held_out: Counts) -> list[float]:
     """Each density's minimum-distance score, against rows whose rounding is undone as the densities' is."""
     unsmoothed = stratified(
-        held_out,
-        lambda sample, quick: Verdict(sample.mass, ""),
-        False,
-        dict.fromkeys(range(1, 7), 5000),
-        False,
+        held_out, lambda sample, quick: Verdict(sample.mass, ""), quick=False, cells=_CELLS, sloped=False
     )
     target, board = unsmoothed.density, Scoreboard()
     for density in densities:

@@ -22,7 +22,7 @@ _TINY = np.finfo(float).tiny
 
 
 class Shares(NamedTuple):
-    """Those of some sets in one sample, as far as its counts show them."""
+    """The shares of some sets in one sample: the least and the most that its counts allow."""
 
     least: Floats
     most: Floats
@@ -37,7 +37,7 @@ class Shares(NamedTuple):
         return cls(counts / rows, counts / rows, counts / rows**2, rows)
 
     def dependent(self, effect: DesignEffect) -> "Shares":
-        """For rows that depend on each other, and so count as fewer and heavier ones."""
+        """The same shares for dependent rows, which count as fewer and heavier ones."""
         return self._replace(squares=self.squares * effect.at(self.most))
 
 
@@ -67,7 +67,10 @@ class Changes(NamedTuple):
 
 
 def changes(first: Shares, second: Shares, alpha: float) -> Changes:
-    """If the two laws are the same, the chance that any change is `proven` is at most alpha."""
+    """Test each set's share for a change between two samples.
+
+    If the two laws are the same, the chance that any change is `proven` is at most alpha.
+    """
     from scipy.special import betainc, xlogy
 
     n, m = first.rows, second.rows
@@ -92,6 +95,8 @@ def changes(first: Shares, second: Shares, alpha: float) -> Changes:
 
 
 def counted_bound(gaps: Sequence[float], variances: Sequence[float], alpha: float) -> float:
-    """Hoeffding's lower bound on L1, as in `witness`: from each half's counted difference, and its 1/n +
-    1/m."""
+    """Hoeffding's lower confidence bound on the L1 distance, as `witness` derives it.
+
+    For each half of the rows, `gaps` has the counted difference in probability and `variances` has 1/n + 1/m.
+    """
     return float(max(sum(gaps) - np.sqrt(2 * np.log(1 / alpha) * max(variances)), 0.0))

@@ -16,6 +16,9 @@ from scheffe.estimators.axis import Axis
 from scheffe.estimators.evidence.shares import counted_bound
 from scheffe.estimators.masses import regrid
 
+_PLAIN_SIGMAS = 4
+"""A cell whose two masses differ by this many standard errors is judged alone, and is not smoothed."""
+
 
 @dataclass(frozen=True)
 class Side:
@@ -47,7 +50,7 @@ def lower_bound(first: Side, second: Side, alpha: float = 0.05) -> float:
 
 
 def _meeting(mine: Floats, theirs: Floats) -> sparse.csr_array:
-    """A matrix with a row for each of their cells, and a 1 for each of mine whose enclosure meets its own."""
+    """A 0–1 matrix, with a row for each cell of `theirs` and a column for each of `mine`: which overlap."""
     start = np.searchsorted(np.maximum.accumulate(mine[1]), theirs[0])
     sizes = (np.searchsorted(np.minimum.accumulate(mine[0, ::-1])[::-1], theirs[1], "right") - start).clip(0)
     rows = np.repeat(np.arange(len(sizes)), sizes)
@@ -76,7 +79,7 @@ def _witness(first: Side, second: Side, meetings: list[sparse.csr_array], folds:
         theirs = regrid(theirs, second.axes, first.axes)
         difference = mine - theirs
         # A cell that differs plainly on its own, as an atom may, must not be smeared over its neighbours.
-        plain = difference**2 > 16 * (v + w) * np.maximum(np.maximum(mine, theirs), v + w)
+        plain = difference**2 > _PLAIN_SIGMAS**2 * (v + w) * np.maximum(np.maximum(mine, theirs), v + w)
         rest = np.where(plain, 0, difference)
         smoothed = (
             uniform_filter(uniform_filter(rest, width, mode="constant"), width, mode="constant")

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.arrays import Flags, Floats, Ints, three_sums, weights_of
 from scheffe.estimators.chunk import Strings
 from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.profiles import distinct
@@ -37,8 +37,7 @@ class CategoryCounts:
     """Of each entry's text among the `names`."""
     names: Strings
     sums: Floats
-    """Of shape (1 or 3, entries), as in `Cells`. They lack any rows from before the entry was last
-    dropped."""
+    """Of shape (1 or 3, entries), as in `Cells`, without the rows from before an entry was last dropped."""
     credit: Floats
     """The weight, less what was taken from every entry to make room. An entry with none is dropped."""
     undercount: Floats
@@ -51,7 +50,7 @@ class CategoryCounts:
     @property
     def weights(self) -> Floats:
         """The sampling weights or, with none, the rows."""
-        return np.asarray(self.sums[min(1, len(self.sums) - 1)])
+        return weights_of(self.sums)
 
     def take(self, index: Ints | Flags) -> "CategoryCounts":
         """Only some of the entries."""
@@ -65,6 +64,7 @@ class CategoryCounts:
         )
 
     def in_unit(self, unit: float) -> "CategoryCounts":
+        """The same counts, with `unit` as the sampling weight that counts as 1."""
         if len(self.sums) == 1 or unit == self.unit:
             return self
         factor = self.unit / unit if len(self.hashes) or self.undercount.any() else 1.0
@@ -83,7 +83,7 @@ class CategoryCounts:
 
     @property
     def sketch(self) -> Ints:
-        """That of all the distinct values, kept or dropped."""
+        """The HyperLogLog sketch of all the distinct values, kept or dropped."""
         return distinct.added([self.dropped, distinct.sketch_of(self.groups, self.hashes)])
 
 
@@ -92,7 +92,7 @@ class CategoryTally:
     """What the pass learnt of a column of text."""
 
     present: Tally
-    """That of a constant in each row that has a text. It has the groups, and the rows that were left out."""
+    """The tally of the rows that have a text, as one constant value. It has the groups and skipped rows."""
     counts: CategoryCounts
     """In the groups and the unit of `present`. A finished tally has each group's commonest entries first."""
     identifier: bool = False
@@ -109,8 +109,7 @@ class CategoryTally:
     def totals(self) -> Floats:
         """Of shape (3, groups): each group's rows, weights and squared weights."""
         (cells,) = self.present.marginals
-        sums = np.array([cells.by_group(np.add, own, 0.0) for own in cells.sums])
-        return np.broadcast_to(sums, (3, sums.shape[1]))
+        return three_sums(np.array([cells.by_group(np.add, own, 0.0) for own in cells.sums]))
 
     @cached_property
     def distinct(self) -> Ints:
@@ -149,34 +148,37 @@ class CategoryTally:
         return CategoryTally(self.present.of_groups(chosen), own, self.identifier, known)
 
     def is_mostly_unique(self) -> bool:
-        """Among the rows that hold more than a word for no value, if the commonest label is such a word."""
+        """Whether the column has so many distinct values for its rows that it is an identifier.
+
+        Where a group's commonest label is a word for no value, such as "n/a", its rows are left out.
+        """
         counts, commonest = self.counts, self.starts[:-1][np.diff(self.starts) > 0]
         blank = sum(counts.sums[0, at] for at in commonest if counts.name(at).strip().lower() in _BLANKS)
         found = self.all_distinct
         return bool(found >= _FEWEST_IDENTIFIERS and found > _UNIQUE * (self.present.rows.sum() - blank))
 
     def anonymous(self) -> "CategoryTally":
-        """As an identifier, with no value kept."""
+        """The tally as that of an identifier: it keeps the number of distinct values, and none of them."""
         counts = self.counts
-        heaviest = np.zeros(len(counts.undercount))
-        np.maximum.at(heaviest, counts.groups, counts.credit)
+        greatest_credit = np.zeros(len(counts.undercount))
+        np.maximum.at(greatest_credit, counts.groups, counts.credit)
         nothing = replace(
             counts.take(np.empty(0, dtype=np.int64)),
             names=Strings(np.zeros(1, dtype=np.int64), np.empty(0, dtype=np.uint8)),
-            undercount=counts.undercount + heaviest,
+            undercount=counts.undercount + greatest_credit,
             dropped=counts.sketch,
         )
         return CategoryTally(self.present, nothing, True, self.distinct)
 
     def entry(self, g: int, name: str) -> int | None:
-        """That of one of a group's categories, if it is kept."""
+        """The place of a category among the entries, or `None` if group g does not keep it."""
         return next((at for at in range(*self.starts[g : g + 2]) if self.counts.name(at) == name), None)
 
     def share(self, g: int, entry: int | None) -> float:
         return 0.0 if entry is None else float(self.counts.weights[entry] / self.totals[1, g])
 
     def shares(self, g: int, most: int = SHOWN) -> dict[str, float]:
-        """Those of one group's commonest categories."""
+        """The shares of group g's commonest categories, by name."""
         entries = range(self.starts[g], min(self.starts[g + 1], self.starts[g] + most))
         shares = self.counts.weights[entries.start : entries.stop] / self.totals[1, g]
         return dict(zip(map(self.counts.name, entries), shares.tolist(), strict=True))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats, Ints, read_only
+from scheffe.estimators.arrays import Floats, Ints, read_only, weights_of
 from scheffe.estimators.chunk import Chunk, Strings, Texts
 from scheffe.estimators.counting.merging import sorted_by_label
 from scheffe.estimators.counting.passes import Numbering, Tallying, unit_for
@@ -17,11 +17,13 @@ from scheffe.estimators.profiles.categories import LONGEST_NAME, CategoryCounts,
 from scheffe.estimators.profiles.presence import Presence, as_constant
 
 EXACT_CATEGORIES = 2**16
-"""The most that one group keeps."""
+"""The most categories that one group keeps. Up to this many, its counts are exact."""
 _SHARED_ENTRIES = 2**23
 """The entries of all groups of all the columns of text. Past that, each group keeps only its even share."""
 _FEWEST_ENTRIES = 2**10
+"""A group's even share is never less than this."""
 _WAITING_PARTS = 64
+"""The most chunks whose counts wait to be added up."""
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,8 @@ class Categorising:
 
 
 def _no_counts(weighted: bool) -> CategoryCounts:
-    none, names = (
-        np.empty(0, dtype=np.int64),
-        Strings(np.zeros(1, dtype=np.int64), np.empty(0, dtype=np.uint8)),
-    )
+    none = np.empty(0, dtype=np.int64)
+    names = Strings(np.zeros(1, dtype=np.int64), np.empty(0, dtype=np.uint8))
     sums = np.empty((3 if weighted else 1, 0))
     return CategoryCounts(none, none, none, names, sums, np.empty(0), np.empty(0), none)
 
@@ -98,7 +98,7 @@ def pooled_categories(present: Tally, parts: Sequence[CategoryTally], width: int
 
 
 def finished(tally: CategoryTally) -> CategoryTally:
-    """With the groups in order, each one's commonest categories first, and none if it is an identifier."""
+    """The tally with its groups in order and their commonest categories first. An identifier keeps none."""
     present = sorted_by_label(tally.present)
     numbers = np.array([present.places[label] for label in tally.present.labels], dtype=np.int64)
     counts = replace(
@@ -141,7 +141,7 @@ def _each_row(
     else:
         unit = unit_for(weights.max(initial=0))
         sums = np.array([ones, weights / unit, (weights / unit) ** 2])
-    credit, none = sums[min(1, len(sums) - 1)], np.empty(0, dtype=np.int64)
+    credit, none = weights_of(sums), np.empty(0, dtype=np.int64)
     hashes = hashes_of(texts)
     return CategoryCounts(
         groups, hashes, texts.codes.astype(np.int64), texts.strings, sums, credit, np.zeros(count), none, unit

@@ -26,6 +26,7 @@ from scheffe.estimators.profiles.ranks import SAMPLE_ROWS, Sample
 from scheffe.estimators.profiles.table import CONSTANT, most_table_groups, presence, table_width
 
 _SEEDING_ROWS = 64
+"""The first rows of a chunk, whose values seed its random draws."""
 
 
 def of_column(j: int, reduction: Reduction[Chunk, Summary]) -> Mapped[Chunk, Summary]:
@@ -38,7 +39,7 @@ def _column(j: int, chunk: Chunk) -> Chunk:
 
 
 def of_text(j: int, bins: int, reduction: Reduction[Chunk, Summary]) -> Mapped[Chunk, Summary]:
-    """The same for a column of text, each of whose labels stands for a whole number below `bins`."""
+    """A reduction of one column of text, each of whose labels stands for a whole number below `bins`."""
     return Mapped(partial(_text, j, bins), reduction)
 
 
@@ -94,7 +95,7 @@ def _in_order(texts: Texts, index: Ints) -> Floats:
 
 
 def _precedence(fault: Fault) -> tuple[bool, bool, str]:
-    """Any value can be read as text."""
+    """The key by which the greatest of a column's faults is kept. Text wins, since it can hold any value."""
     return isinstance(fault.instead, Text), fault.instead is not None, str(fault)
 
 

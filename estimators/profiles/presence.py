@@ -15,14 +15,17 @@ from scheffe.estimators.labels import Label, too_many_groups
 
 
 def as_constant(chunk: Chunk, text: int | None) -> Chunk:
-    """With one column, which is 0 but where one of the chunk's columns of text has no value."""
+    """The chunk with one column: 0 where the column of text at place `text` has a value, and else missing.
+
+    With no `text` it is the chunk's first column, which is 0 in every row.
+    """
     values = chunk.columns[0].values if text is None else np.where(chunk.texts[text].codes < 0, np.nan, 0.0)
     return replace(chunk, columns=(Exact(values),))
 
 
 @dataclass(frozen=True)
 class Presence:
-    """Its summary is the tally of `as_constant`, which has the groups, their rows, and those left out."""
+    """The reduction to the tally of `as_constant`: the groups, their rows, and the rows left out."""
 
     tallying: Tallying
     text: int | None = None

@@ -17,6 +17,7 @@ from scheffe.estimators.arrays import Floats, Ints
 MOST_PAIRED = 256
 """The first columns of a table, whose pairs are kept."""
 SAMPLE_ROWS = 2**14
+"""The rows in the random sample that the tables are made from."""
 PARTS = 4
 """A column's ranks are cut into quarters."""
 
@@ -76,8 +77,10 @@ class RankTables:
         return cls((), np.empty((0, PARTS, 0, PARTS)), np.empty((0, 0)), np.empty((0, 0)))
 
     def dependent(self, effects: Floats, sampled: float) -> "RankTables":
-        """For columns with these design effects, of whose rows that share was sampled. The product of two
-        columns' scores depends on other rows no more than the less dependent one does."""
+        """The tables for columns with these design effects, when the share `sampled` of the rows was drawn.
+
+        The product of two columns' scores depends on other rows no more than the less dependent one does.
+        """
         return replace(self, squares=self.squares * (1 + (np.minimum.outer(effects, effects) - 1) * sampled))
 
     def of_columns(self, names: Sequence[str]) -> "RankTables":

@@ -16,7 +16,7 @@ CONSTANT = Column("", "integer")
 """The first column of a profile's chunks, which is 0 in every row."""
 MOST_COLUMNS = 5000
 MOST_ESTIMATES = 20_000
-"""Columns times groups."""
+"""The most columns times groups in one profile."""
 
 
 def table_width(columns: int) -> int:
@@ -61,7 +61,7 @@ def is_constant(column: ColumnTally) -> bool:
 
 
 def type_of(column: ColumnTally) -> str:
-    """In a word."""
+    """A column's type in a word: its kind, or "text", "identifier", "empty" or "unreadable"."""
     if isinstance(column, Unreadable) or is_empty(column):
         return "unreadable" if isinstance(column, Unreadable) else "empty"
     if isinstance(column, CategoryTally):
@@ -80,10 +80,10 @@ class TableTally:
     """Every column has the groups of `whole`, in its order."""
 
     whole: Tally
-    """That of a constant in every row. It has the groups, their rows, and the rows of no weight."""
+    """The tally of a column that is 0 in every row. It has the groups, their rows, and those of no weight."""
     columns: dict[str, ColumnTally]
     ranks: RankTables
-    """Of all the groups together."""
+    """The tables of ranks, of all the groups together."""
 
     @property
     def labels(self) -> tuple[Label, ...]:
