@@ -16,6 +16,9 @@ from scheffe.estimators.masses import per_volume
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.sample import Candidate, Sample
 
+_NORMAL_SPAN = 1.68
+"""The distance from a normal law's 20th percentile to its 80th, in standard deviations."""
+
 Bounds = Sequence[tuple[float, float]]
 
 
@@ -43,6 +46,7 @@ class Smoother:
 
 
 def spelled(h: Sequence[float]) -> str:
+    """Each column's bandwidth as text, such as "0.25 × 3"."""
     return " × ".join(f"{each:.4g}" for each in h)
 
 
@@ -73,16 +77,15 @@ def with_margins(sample: Sample, bounds: Bounds) -> Sample:
 def search(
     sample: Sample, smoother: Smoother, by_squares: bool = False, words: str = ""
 ) -> tuple[list[float], Ranking]:
-    """The bandwidths with the least minimum-distance score or, by squares, the least cross-validated L2
-    error.
+    """The bandwidths with the least minimum-distance score, and the ranking of the best that were tried.
 
-    All columns move together by factors of 2 from a normal reference, then by less, then each on its own.
+    With `by_squares`, they have the least cross-validated L2 error instead, and the ranking is empty. All
+    columns move together by factors of 2 from a normal reference, then by less, then each on its own.
     """
     d, validation = sample.dimension, CrossValidation(sample)
     rate = sample.rows ** (-1 / (d + 4)) * smoother.kernel.like_gaussian
-    base = rate * np.array(
-        [np.ptp(np.interp([0.2, 0.8], sample.cumulative[j], smoother.edges[j])) / 1.68 for j in range(d)]
-    )
+    spans = [np.ptp(np.interp([0.2, 0.8], sample.cumulative[j], smoother.edges[j])) for j in range(d)]
+    base = rate * (np.array(spans) / _NORMAL_SPAN)
     widest = np.array([np.ptp(edges) for edges in smoother.edges]) * 10 / smoother.kernel.reaches[-1]
     tried: dict[tuple[float, ...], Candidate] = {}
 
@@ -116,8 +119,9 @@ def search(
     steps = best([np.full(d, float(step)) for step in range(-6, 3)])
     for size in (0.5, 0.25):
         steps = best([steps - size, steps + size])
-    for size in (1.0, 0.5) * (d > 1):
-        steps = best([steps + sign * size * unit for unit in np.eye(d) for sign in (-1, 1)])
+    if d > 1:
+        for size in (1.0, 0.5):
+            steps = best([steps + sign * size * unit for unit in np.eye(d) for sign in (-1, 1)])
     return (base * 2.0**steps).tolist(), validation.leaders()
 
 

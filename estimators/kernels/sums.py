@@ -105,9 +105,9 @@ class ProductSums(Sums):
                 found.append(np.linspace(least - h / 6, greatest + h / 6, count))
             elif not KERNELS[self.kernel].truncated:
                 raise InputError(
-                    f"The {self.kernel} kernel's tails cannot be cut, "
-                    f"so the rows must lie within {self.most_nodes // 3:,} "
-                    "bandwidths. Give `lower` and `upper`, a larger `bandwidth`, or another kernel."
+                    f"The {self.kernel} kernel's tails cannot be cut, so the rows must lie within "
+                    f"{self.most_nodes // 3:,} bandwidths. "
+                    "Give `lower` and `upper`, a larger `bandwidth`, or another kernel."
                 )
             else:
                 found.append(None)

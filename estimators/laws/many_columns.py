@@ -12,17 +12,18 @@ _CLUSTER_SHARES = np.array([0.4, 0.3, 0.2, 0.1])
 
 
 def _chain(d: int, correlation: float = _CORRELATION) -> Floats:
+    """The correlation matrix whose entry (i, j) is `correlation`^|i − j|."""
     return np.asarray(correlation ** np.abs(np.subtract.outer(range(d), range(d))))
 
 
 def normal(d: int) -> Law:
-    """With correlation 0.7^|i − j|."""
+    """The normal law of d standard columns, in which columns i and j have correlation 0.7^|i − j|."""
     root = np.linalg.cholesky(_chain(d))
     return Law(stats.multivariate_normal(cov=_chain(d)).pdf, None, lambda u: special.ndtri(u) @ root.T, d)
 
 
 def student(d: int, degrees: float = 3.0) -> Law:
-    """The t law with that shape."""
+    """Student's t law of d columns, whose shape matrix is the correlation matrix of `normal`."""
     root = np.linalg.cholesky(_chain(d))
 
     def transform(u: Floats) -> Floats:

@@ -21,6 +21,7 @@ from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import free_sample, stratified
 
 _FULL_SEARCHES = 20
+"""With more groups than this, each gets the quick search."""
 _COARSE = 1 / 8
 """A wide cell of a tally that holds over this share of its group's rows hides their shape."""
 _TOO_WIDE = (
@@ -33,6 +34,8 @@ _THIN = (
 )
 _NOTED = 0.1
 """A ridge gets that note if it adds this much error, and more than all else."""
+_TAIL_ERROR, _NO_TAIL_ERROR = 0.5, 2
+"""The L1 error for each unit of probability censored past the last value: with an upper tail, and without."""
 _BEYOND = (
     "of the probability is past the last recorded value, where the rows are censored. `auto` and "
     "`parametric` extrapolate it, and other methods leave it at that value."
@@ -63,7 +66,10 @@ def column_verdict(group: Tally, pool: Pool, seed: int, j: int) -> Verdict | Non
 
 
 def auto(batch: Tally, pool: Pool, seed: int, columns: Sequence[Verdict] = ()) -> list[Fit]:
-    """The estimate of each of some groups, which all have rows. A lone group may come with its `columns`."""
+    """The estimate of each group in a batch. All must have rows.
+
+    For a batch of one group, `columns` may give each column's own estimate, from `column_verdict`.
+    """
     groups = range(len(batch.labels))
     if is_batched(batch, pool):
         # Its loops take seconds to compile, and most fits do not need them.
@@ -89,7 +95,7 @@ def _fit(group: Tally, pool: Pool, seed: int, columns: Sequence[Verdict]) -> Fit
     ]
     if len(observed) > 1:
         thin = 0.0 if counts.grid.collinear else unresolved(fit.density)
-        notes = (*fit.notes, *[_THIN][: thin > max(fit.error, _NOTED)])
+        notes = (*fit.notes, _THIN) if thin > max(fit.error, _NOTED) else fit.notes
         fit = replace(fit, error=float(np.hypot(fit.error, thin)), notes=notes)
         return finished_joint(fit, counts.sums, observed, quick)
     return finished([fit], [counts.sums], observed, quick)[0]
@@ -100,7 +106,10 @@ def _bounds(tally: Tally, g: int, j: int) -> Floats:
 
 
 def _observed(tally: Tally, g: int, j: int, ties: Ties, bounds: Floats) -> Observed:
-    """A column that has no value on one side of zero is taken to end there, unless it is a time."""
+    """What the tails of group g's column j are fitted from.
+
+    A column that has no value on one side of zero is taken to end there, unless it is a time.
+    """
     (lower, upper), kind = bounds.tolist(), tally.columns[j].kind
     if not tally.origins[g, j] and kind not in ("timestamp", "date"):
         lower = max(lower, 0.0) if ties.cells.least[0] >= 0 else lower
@@ -117,10 +126,8 @@ def _with_errors(fit: Fit, tally: Tally, g: int) -> Fit:
     if tally.lifetimes is not None:
         cells, _, beyond = product_limit(tally.lifetimes, g)
         if share := float(beyond[1] / cells.weights.sum()):
-            error, notes = (
-                error + share * (0.5 if fit.tails[0][1] else 2),
-                (*notes, f"{_percent(share)} {_BEYOND}"),
-            )
+            error += share * (_TAIL_ERROR if fit.tails[0][1] else _NO_TAIL_ERROR)
+            notes = (*notes, f"{_percent(share)} {_BEYOND}")
     error = min(float(np.hypot(error, fit.counted_error)), 2.0)
     return replace(fit, error=error, notes=notes)
 

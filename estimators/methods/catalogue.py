@@ -11,7 +11,7 @@ class Method:
     function: str
     """As module:name within this package. It takes a `Task` and returns a `Step`."""
     most_columns: int
-    """On a grid."""
+    """The most columns that it takes on a grid."""
     options: tuple[str, ...] = ()
     """The settings that it takes."""
 
@@ -33,5 +33,5 @@ METHODS = {
     "parametric": Method("parametric:parametric", 1, ("family", "metric")),
 }
 COPULA_METHODS = ("auto", "tree")
-"""Those that also take more columns than a grid can have, and text."""
+"""The methods that also take text, and more columns than a grid can have."""
 MOST_COLUMNS = 20

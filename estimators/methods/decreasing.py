@@ -6,7 +6,7 @@ from functools import wraps
 
 import numpy as np
 
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, weights_of
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.counting.gridded import pour
 from scheffe.estimators.counting.reduction import after
@@ -30,6 +30,7 @@ from scheffe.estimators.words import counted as in_words
 
 _CELLS = {1: 5000, 2: 400, 3: 96}
 _SEARCH_CELLS = {1: 5000, 2: 320, 3: 48}
+"""The most cells an axis, by the number of columns: for a single estimate, and for a search among many."""
 _MANY_COLUMN_CELLS = 16
 """The cells an axis that the shape is checked on, past three columns."""
 _FLAG = "The rows do not follow a decreasing density, so this estimate is biased. Fit without the shape."
@@ -56,7 +57,7 @@ def _coarse(task: Task) -> Sample | None:
 
 
 def _box(task: Task) -> tuple[Floats, float]:
-    """The sides of the box, and B."""
+    """The sides of the box that holds the rows, and B: the density's bound times the box's volume."""
     sample = _coarse(task) if task.options.peak is None else None
     return box_and_bound(
         task.counts, task.options.peak, 1e-300 if sample is None else minimax.estimated_peak(sample)
@@ -68,7 +69,6 @@ def grenander(task: Task) -> Step:
     """The slope of the least concave majorant of the rows' cdf: the maximum-likelihood decreasing density
     (Devroye 1987, Theorem 8.2). Rows on the origin are an atom."""
     (axis,), origin, cells = task.counts.grid.axes, task.bounds[0][0], task.group.scaled(0)
-    weights = min(1, len(cells.sums) - 1)
 
     def drafted(x: Floats, passed: Floats) -> Draft:
         atom = [origin] if passed[0] else []
@@ -79,10 +79,10 @@ def grenander(task: Task) -> Step:
 
     if task.rereads and not cells.single.all():
         return exact_majorant(
-            axis, pour(cells, axis)[weights], cells.totals[0], origin, task.pool.groups, drafted
+            axis, weights_of(pour(cells, axis)), cells.totals[0], origin, task.pool.groups, drafted
         )
     order = np.argsort(cells.greatest, kind="stable")
-    passed = np.cumulative_sum(cells.sums[weights, order], include_initial=True)
+    passed = np.cumulative_sum(cells.weights[order], include_initial=True)
     draft = drafted(*majorant(np.append(origin, cells.greatest[order].clip(origin)), passed))
     return draft if task.rereads else replace(draft, notes=(FROM_COUNTS,))
 
@@ -120,6 +120,7 @@ def variable_kernel(task: Task) -> Step:
 
 
 def _own_box(sample: Sample) -> tuple[Floats, float]:
+    """As `_box`, from a sample's own range and its estimated peak."""
     sides = np.array([np.ptp(edges) for edges in sample.edges])
     return sides, float(np.exp(np.clip(np.log(minimax.estimated_peak(sample)) + np.log(sides).sum(), 0, 600)))
 
@@ -154,7 +155,7 @@ def block_decreasing(task: Task) -> Step:
     axes = tuple(given_bins(task, task.options.bins))
 
     def projected(sums: Floats) -> Draft:
-        weights = sums[min(1, len(sums) - 1)]
+        weights = weights_of(sums)
         mass = antitonic(weights / weights.sum(), [axis.widths for axis in axes])
         return Draft(Density(axes, mass), words, rows=sums[0])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from scheffe.estimators import words
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, weights_of
 from scheffe.estimators.axis import Axis, resolution
 from scheffe.estimators.counting.grid import MOST_CELLS, Counts
 from scheffe.estimators.density import Density
@@ -19,7 +19,9 @@ from scheffe.estimators.selection.sample import Candidate, Sample
 from scheffe.estimators.selection.strata import free_sample
 
 _MOST_BINS = 2**16
+"""The most bins a column that the search tries."""
 _BINS_FOR_ATOMS = 10
+"""The bins a column when every row is on an atom, which leaves the search nothing to score."""
 
 
 def _ranges(task: Task) -> list[tuple[float, float]]:
@@ -33,6 +35,7 @@ def _ranges(task: Task) -> list[tuple[float, float]]:
 
 
 def given_bins(task: Task, bins: Sequence[int | Floats]) -> list[Axis]:
+    """Each column's axis, from the number of bins or the edges that the user gave."""
     refuse_too_many([each if isinstance(each, int) else len(each) for each in bins], task.pool.groups, "bins")
     return [
         even_axis(*span, each) if isinstance(each, int) else Axis.of(np.clip(each, *bounds))
@@ -41,6 +44,7 @@ def given_bins(task: Task, bins: Sequence[int | Floats]) -> list[Axis]:
 
 
 def histogram(task: Task) -> Step:
+    """The histogram on the bins that the user gave, or else on the best even bins."""
     bins = task.options.bins
     chosen, ranking = _choose(task, _ranges(task)) if bins is None else (given_bins(task, bins), ())
     axes = [
@@ -55,7 +59,7 @@ def counted(
     """The histogram on some axes: each bin has its share of the rows."""
 
     def filled(sums: Floats) -> Draft:
-        weights = sums[min(1, len(sums) - 1)]
+        weights = weights_of(sums)
         return Draft(Density(tuple(axes), weights / weights.sum()), chosen, parameters, ranking, rows=sums[0])
 
     return task.count(axes, filled)
@@ -86,8 +90,10 @@ def _words(axes: Sequence[Axis]) -> str:
 
 
 def _choose(task: Task, ranges: Sequence[tuple[float, float]]) -> tuple[list[Axis], Ranking]:
-    """The even bins with the least minimum-distance score. Groups' bins are nested, so that they share
-    edges."""
+    """The even bins with the least minimum-distance score, and the ranking of the best that were tried.
+
+    With several groups the bins are nested, so that the groups share edges.
+    """
     counts = task.counts
     if (sample := free_sample(counts, task.quick)) is None:
         return [even_axis(*span, int(min(_BINS_FOR_ATOMS, most_bins(*span)))) for span in ranges], ()
@@ -105,8 +111,10 @@ def _choose(task: Task, ranges: Sequence[tuple[float, float]]) -> tuple[list[Axi
 
 
 def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nested: bool) -> Axis:
-    """About so many bins. On a rounded column each holds equally many of its steps, or they would
-    alternate."""
+    """About `wanted` even bins for column j.
+
+    On a rounded column each holds equally many of its steps, or their heights would alternate.
+    """
     axis, rounding = counts.grid.axes[j], counts.grid.rounding[j]
     bins = int(2 ** np.round(np.log2(wanted)) if nested else round(wanted))
     if not axis.rounded or axis.periodic:
@@ -120,5 +128,6 @@ def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nest
 
 
 def binning(sample: Sample, axes: Sequence[Axis]) -> Callable[[Floats, float], Floats]:
+    """A candidate's `fit` that spreads the mass in each bin of `axes` evenly over the sample's cells."""
     cells = [Axis.of(edges) for edges in sample.edges]
     return lambda stack, rows: regrid(regrid(stack, cells, axes), axes, cells)

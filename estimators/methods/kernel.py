@@ -32,13 +32,18 @@ from scheffe.estimators.methods.task import FROM_COUNTS, Draft, Step, Task
 from scheffe.estimators.selection.strata import free_sample
 
 _MOST_CELLS = {1: 8192, 2: 700, 3: 110}
+"""The most cells an axis that the estimate is stored on, by the number of columns."""
 _MOST_NODES = {1: 8192, 2: 1500, 3: 220}
+"""The most nodes an axis that `ProductSums` bins the rows on."""
 _SEARCH_CELLS = {1: 600, 2: 200, 3: 48}
+"""The most cells an axis that the bandwidth is chosen on."""
 _MOST_ADDITIONS = 4e9
 """Over all rows, when each adds to every cell that it reaches. More rows get wider cells."""
 
 _FEWEST_CELLS = 32
+"""In one column, a group may have this many cells however many groups share the budget."""
 _CELLS_PER_BANDWIDTH = 32
+"""The cells in one Gaussian bandwidth, where there is room. A polynomial kernel gets twice as many."""
 _COARSEST, _FEWEST_NEAR = 2, 3
 """Cells of over two bandwidths stand for the estimate only where a bandwidth holds a few rows or more."""
 _NEGLIGIBLE = 1e-15
@@ -48,6 +53,7 @@ _MOST_TURNS = 15
 
 
 def kernel(task: Task) -> Step:
+    """The kernel estimate: from a further pass over the rows if they can be read, and else from the tally."""
     shape, rule = KERNELS[task.options.kernel or "gaussian"], task.options.bandwidth or "minimum-distance"
     h, ranking = _bandwidths(task, shape, rule)
     counts, axes = task.counts, _axes(task, shape, np.array(h))
@@ -84,7 +90,7 @@ def sums_at_centres(group: Tally, groups: int, fit: Fit, axis: Axis) -> FurtherP
     name, h = str(fit.parameters["kernel"]), cast(float, fit.parameters["bandwidth"])
     (unfolded,) = _unfolded(group, KERNELS[name], [h], [axis])
     reduction = PowerSums(name, h, unfolded.edges, _extremes(group)[0], groups > 1)
-    total = group.marginals[0].sums[min(1, len(group.marginals[0].sums) - 1)].sum()
+    total = group.marginals[0].weights.sum()
     return FurtherPass(reduction, lambda sums: unfolded.fold(reduction.heights(sums), 0) / total)
 
 
@@ -112,7 +118,7 @@ def _bandwidths(task: Task, shape: Kernel, rule: str | list[float]) -> tuple[lis
 def _spreads(group: Tally) -> Floats:
     """Each column's standard deviation."""
     scaled = (group.scaled(j) for j in range(len(group.columns)))
-    return np.array([cells.spread(cells.sums[min(1, len(cells.sums) - 1)]) for cells in scaled])
+    return np.array([cells.spread(cells.weights) for cells in scaled])
 
 
 def _extremes(group: Tally) -> tuple[tuple[float, float], ...]:
@@ -120,14 +126,13 @@ def _extremes(group: Tally) -> tuple[tuple[float, float], ...]:
 
 
 def _axes(task: Task, shape: Kernel, h: Floats) -> tuple[Axis, ...]:
+    """The cells that the estimate is stored on: a fraction of h wide wherever the kernel reaches a row."""
     counts, d = task.counts, len(h)
     # In one column, each cell has several power sums.
     share = int((MOST_CELLS / (8 if d == 1 else 1) / task.pool.groups) ** (1 / d))
     most = min(_MOST_CELLS[d], max(share, _FEWEST_CELLS) if d == 1 else share)
-    reach, per_h = (
-        shape.reaches[d - 1],
-        _CELLS_PER_BANDWIDTH / shape.like_gaussian * (2 if shape.polynomial else 1),
-    )
+    reach = shape.reaches[d - 1]
+    per_h = _CELLS_PER_BANDWIDTH / shape.like_gaussian * (2 if shape.polynomial else 1)
     if d > 1:
         across = np.clip((_MOST_ADDITIONS / task.pool.rows) ** (1 / d), 8, 64)
         per_h = min(per_h, max(across / (2 * reach), 2))
@@ -148,10 +153,8 @@ def _check_resolved(task: Task, shape: Kernel, h: Sequence[float], axes: Sequenc
     for j, axis in enumerate(axes):
         cells, width = task.group.scaled(j), h[j] * shape.like_gaussian
         at = axis.cut(cells.ends.mean(axis=0))[0]
-        spans, shares = (
-            axis.widths[at] / width,
-            np.bincount(at, cells.rows, len(axis))[at] / task.group.rows[0],
-        )
+        spans = axis.widths[at] / width
+        shares = np.bincount(at, cells.rows, len(axis))[at] / task.group.rows[0]
         coarse[j], near[j] = (
             np.quantile(each, 0.5, weights=cells.rows, method="inverted_cdf")
             for each in (spans, shares / np.maximum(spans, 1e-300))
@@ -159,8 +162,7 @@ def _check_resolved(task: Task, shape: Kernel, h: Sequence[float], axes: Sequenc
     if coarse.max() > _COARSEST and task.group.rows[0] * np.minimum(near, 1).prod() < _FEWEST_NEAR:
         raise InputError(
             f"The bandwidth {spelled(list(h))} makes each row a needle, and there are too many to store. "
-            "Give a "
-            "wider one, or leave it out to have it chosen."
+            "Give a wider one, or leave it out to have it chosen."
         )
 
 

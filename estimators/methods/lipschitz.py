@@ -16,11 +16,15 @@ from scheffe.estimators.selection.strata import free_sample
 from scheffe.estimators.words import counted
 
 _MOST_CELLS = 5000
+"""The most cells in the estimate. Its linear program has two variables for each."""
 _QUICK_CELLS = 1000
+"""The most when there are many groups."""
 _SEARCH_CELLS = 400
+"""The most while the slope is being chosen."""
 
 
 def lipschitz(task: Task) -> Draft:
+    """The density nearest the rows under a bound on its slope, which is given or cross-validated."""
     counts = task.counts
     if (sample := free_sample(counts, task.quick)) is None:
         return only_atoms(counts)
@@ -82,8 +86,8 @@ def _choose(sample: Sample, start: float, end: float, unit: float, quick: bool) 
                 np.array([nearest(m, constant) for m in regrid(stack, cells, [axis])]), [axis], cells
             )
 
-        tried[candidate := Candidate("lipschitz", f"slope {constant / unit:.4g}", fit)] = float(
-            constant / unit
-        )
+        slope = float(constant / unit)
+        candidate = Candidate("lipschitz", f"slope {slope:.4g}", fit)
+        tried[candidate] = slope
         validation.enter(candidate)
     return tried[validation.ranking()[0].candidate], validation.leaders()

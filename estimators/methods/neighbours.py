@@ -14,6 +14,7 @@ from scheffe.estimators.selection.cross_validation import CrossValidation, refit
 from scheffe.estimators.selection.sample import Candidate, Sample, Verdict
 
 _CELLS = {1: 1500, 2: 100}
+"""The most cells an axis, by the number of columns."""
 _RADII, _QUICK_RADII = {1: 384, 2: 96}, {1: 384, 2: 32}
 """The rungs of the ladder of radii, by the number of columns."""
 

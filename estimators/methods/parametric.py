@@ -40,10 +40,14 @@ COMMON = (
 UNBIASED = "unbiased-normal"
 _KOLMOGOROV = 1.63
 """A true law's cdf is further than this over √rows from the rows' in 1% of samples."""
+_START_SHAPES = (0.5, 1.5, 5.0, 25.0, -0.3)
+"""The starting values of each shape parameter. A family with three or more tries only the first three."""
 
 
 @dataclass(frozen=True)
 class _Member:
+    """One fitted law of a SciPy family, with its distance from the rows."""
+
     family: Any
     shapes: Floats
     loc: float
@@ -172,7 +176,11 @@ class _Target:
         return (note,) if gap > noise else ()
 
     def nearest(self, family: Any, pinned: float | None, metric: str) -> _Member | None:
-        """From shapes of several sizes, each with the location and scale that match the quartiles."""
+        """The member of a family that is nearest the histogram, or `None` if no start is valid.
+
+        `pinned` fixes its location. The search starts from the best of several shapes, each with the location
+        and scale that match the quartiles.
+        """
         spread, count = self.quartiles[2] - self.quartiles[0], family.numargs
 
         def unpack(free: Floats) -> tuple[Floats, float, float]:
@@ -189,18 +197,11 @@ class _Target:
             return np.asarray(np.sqrt(masses(free)) - np.sqrt(self.mass))
 
         starts = []
-        for shapes in product((0.5, 1.5, 5.0, 25.0, -0.3)[: 5 if count < 3 else 3], repeat=count):
+        for shapes in product(_START_SHAPES if count < 3 else _START_SHAPES[:3], repeat=count):
             first, median, third = family.ppf([0.25, 0.5, 0.75], *shapes)
             scale = spread / (third - first) if pinned is None else (self.quartiles[1] - pinned) / median
-            starts.append(
-                np.array(
-                    [
-                        *np.arcsinh(shapes),
-                        np.log(scale / spread),
-                        *([-median * scale / spread] if pinned is None else []),
-                    ]
-                )
-            )
+            location = [-median * scale / spread] if pinned is None else []
+            starts.append(np.array([*np.arcsinh(shapes), np.log(scale / spread), *location]))
         starts = [start for start in starts if np.isfinite(start).all() and masses(start).any()]
         if not starts:
             return None

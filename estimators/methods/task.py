@@ -25,7 +25,10 @@ from scheffe.estimators.selection.sample import Sample, Verdict
 from scheffe.estimators.selection.strata import ONLY_ATOMS, stratified, with_joint_faults
 
 FROM_COUNTS = "Made from stored counts, with each row spread over its cell of the tally."
-_DRAWS, _BIN_ROWS, _MOST_BINS = 20_000, 100, 256
+_DRAWS = 20_000
+"""The random draws that `_marginal_bias` averages over."""
+_BIN_ROWS, _MOST_BINS = 100, 256
+"""It compares each column in bins of about this many rows, and in at most this many bins."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,11 @@ class Task:
     def on_samples(
         self, estimate: Callable[[Sample, bool], Verdict], cells: dict[int, int], sloped: bool = True
     ) -> Draft:
-        """A method that runs on the grid's cells, with the rounding undone and the atoms as counted."""
+        """Run `estimate` on the rows that are on no atom, with their rounding undone, and add the atoms.
+
+        `estimate` takes a sample and whether to be quick. `cells` has the most cells an axis, by the number
+        of columns. `sloped` says whether the density is linear within a cell, and not flat.
+        """
         fit = stratified(self.counts, estimate, self.quick, cells, sloped)
         return Draft(
             unrounded(fit.density), fit.chosen, fit.parameters, fit.ranking, rows=self.counts.sums[0]
@@ -93,8 +100,11 @@ class Task:
         return Counting(tuple(axis.starts for axis in axes), len(self.counts.sums) > 1, self.quick)
 
     def count(self, axes: Sequence[Axis], then: Callable[[Floats], Draft]) -> Step:
-        """Go on from the group's sums in other cells. They are exact if the tally shows them or the rows can
-        be read, and otherwise shared out."""
+        """Count the group's rows in the cells of `axes`, and pass the sums to `then`.
+
+        They are exact if the tally shows them or the rows can be read again, which takes a further pass.
+        Otherwise the tally's cells are shared out by width.
+        """
         counts = self.counts
         if all(map(Axis.same_cells, axes, counts.grid.axes)):
             return then(counts.sums)
@@ -114,8 +124,10 @@ class Task:
 
 
 def start(method: str, group: Tally, pool: Pool, options: Options, seed: int, rereads: bool) -> Step:
-    """Run a named method on a tally of one group, as far as it gets without the rows. Its draft will have
-    the rows in its cells."""
+    """Run a named method on a tally of one group, until it is done or needs a further pass over the rows.
+
+    The draft that it ends with always has its `rows`.
+    """
     module, _, name = METHODS[method].function.partition(":")
     function: Callable[[Task], Step] = getattr(import_module(f"{__package__}.{module}"), name)
     task = Task(group, pool, counts_of(group, pool, seed), options, rereads)
@@ -131,15 +143,17 @@ def start(method: str, group: Tally, pool: Pool, options: Options, seed: int, re
 
 
 def finished(draft: Draft, reference: Fit | Counts) -> Fit:
-    """A draft with its error: its distance to `auto`, whose own error is nearly independent of that (Hausman
-    1978). Past the three columns of `auto` only histograms remain, and their error is the noise of their
-    counts and the slopes that they miss, or what their marginals miss."""
+    """The `Fit` of a draft, with its estimated L1 error.
+
+    If `reference` is the fit of `auto`, the error combines the distance to that with its own error, which is
+    nearly independent of the distance (Hausman 1978). Past the three columns of `auto` only histograms
+    remain, and `reference` is their counts. The error is then the noise of those, with the slopes that the
+    histogram misses or what its marginals miss.
+    """
     density = draft.density
     if isinstance(reference, Fit):
-        error, notes = (
-            min(float(np.hypot(between(density, reference.density), reference.smooth_error)), 2.0),
-            reference.notes,
-        )
+        error = min(float(np.hypot(between(density, reference.density), reference.smooth_error)), 2.0)
+        notes = reference.notes
     else:
         noise = np.sqrt(2 * density.mass / (np.pi * reference.effective_rows))
         bias = np.linalg.norm(tilts(density.mass, density.axes), axis=0) / 3
@@ -214,5 +228,5 @@ def only_atoms(counts: Counts) -> Draft:
 
 
 def unrounded(density: Density) -> Density:
-    """The density as one that answers everything from its smooth masses."""
+    """The density with no axis marked as whole numbers, so that its answers are those of a continuous law."""
     return replace(density, axes=tuple(replace(axis, integer=False) for axis in density.axes))

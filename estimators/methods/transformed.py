@@ -17,6 +17,7 @@ from scheffe.estimators.selection.cross_validation import refit
 from scheffe.estimators.selection.sample import Sample, Verdict
 
 _CELLS = {1: 800, 2: 200, 3: 48}
+"""The most cells an axis, by the number of columns."""
 
 
 def transformed_kernel(task: Task) -> Draft:

@@ -9,7 +9,9 @@ from scheffe.estimators.partition_tree import chosen_cuts, grown, tree_name
 from scheffe.estimators.selection.sample import Sample, Verdict
 
 _CELLS = {1: 2048, 2: 256, 3: 64}
+"""The most cells an axis, by the number of columns."""
 _LEAVES, _QUICK_LEAVES = 4096, 128
+"""The most leaves that a tree is grown to: in a full search, and in a quick one."""
 
 
 def tree(task: Task) -> Draft:
@@ -27,13 +29,10 @@ def _verdict(sample: Sample, quick: bool) -> Verdict:
     training, held = (partition.totals(totals(leaves, own, len(volumes))) for own in (training, held))
     kept = chosen_cuts(partition, training, held, volumes)
     pruned, nodes = partition.pruned(kept)
-    boxes, leaves = (
-        pruned.boxes(sample.mass.shape),
-        pruned.leaves_of(np.indices(sample.mass.shape).reshape(sample.dimension, -1)),
-    )
+    boxes = pruned.boxes(sample.mass.shape)
+    leaves = pruned.leaves_of(np.indices(sample.mass.shape).reshape(sample.dimension, -1))
     mass: Floats = partition.masses(training + held, volumes, kept)[nodes][leaves].reshape(sample.mass.shape)
     for j, edges in enumerate(sample.edges):
-        mass *= along(np.diff(edges), j, mass.ndim) / (
-            edges[boxes[1, leaves, j]] - edges[boxes[0, leaves, j]]
-        ).reshape(mass.shape)
+        sides = edges[boxes[1, leaves, j]] - edges[boxes[0, leaves, j]]
+        mass *= along(np.diff(edges), j, mass.ndim) / sides.reshape(mass.shape)
     return Verdict(mass, tree_name(kept), parameters={"leaves": int(kept.sum()) + 1})

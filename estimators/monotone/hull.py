@@ -9,6 +9,8 @@ from scheffe.estimators.selection.sample import Sample
 
 _CRITICAL = 1.46
 """√n·max(majorant − cdf) passes this in 5% of uniform samples, which are the worst case."""
+_MOST_SLABS, _SLAB_ROWS = 16, 100
+"""A column is tested within at most this many slabs of the others, of about this many rows or more."""
 
 
 def majorant(x: Floats, passed: Floats) -> tuple[Floats, Floats]:
@@ -29,6 +31,7 @@ def majorant(x: Floats, passed: Floats) -> tuple[Floats, Floats]:
 
 
 def _gap(edges: Floats, mass: Floats) -> float:
+    """The greatest distance from the cdf of some masses up to its least concave majorant."""
     passed = np.cumulative_sum(mass, include_initial=True) / mass.sum()
     return float(np.max(np.interp(edges, *majorant(edges, passed)) - passed))
 
@@ -40,7 +43,7 @@ def shape_check(sample: Sample) -> ShapeCheck:
     the worst is reported. With one, `decreasing_from` is the first edge whose tail passes.
     """
     d, tests = sample.dimension, []
-    parts = max(int(min(16, sample.rows / 100) ** (1 / max(d - 1, 1))), 1)
+    parts = max(int(min(_MOST_SLABS, sample.rows / _SLAB_ROWS) ** (1 / max(d - 1, 1))), 1)
     for j in range(d):
         slabs = sample.mass
         for k in (k for k in range(d) if k != j):

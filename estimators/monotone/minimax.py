@@ -58,8 +58,8 @@ def _steps(constant: float, bound: float, rows: float, d: int) -> tuple[int, flo
 def birge_edges(origin: Floats, sides: Floats, bound: float, rows: float) -> list[Floats]:
     """The edges of Birgé's histogram along each axis, in the data's units, for the box with these sides.
 
-    On [0, 1] they are x_i = ((1 + ε)^i − 1)/((1 + ε)^r − 1), with r and ε from `_steps` and R = (2 +
-    2^(d−3)(d − 1))/√(2^d − 1).
+    On [0, 1] they are x_i = ((1 + ε)^i − 1)/((1 + ε)^r − 1), with r and ε from `_steps` and
+    R = (2 + 2^(d−3)(d − 1))/√(2^d − 1).
     """
     d = len(sides)
     r, epsilon = _steps((2 + 2.0 ** (d - 3) * (d - 1)) / np.sqrt(2**d - 1), bound, rows, d)
@@ -95,9 +95,9 @@ def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: st
         for j, ((first, start), (last, end), factor) in enumerate(windows, 1):
             passed = np.cumulative_sum(stack, axis=j, include_initial=True)
             held = passed.take(last, j) - passed.take(first, j)
-            held += stack.take(last, j) * along(end, j, stack.ndim) - stack.take(first, j) * along(
-                start, j, stack.ndim
-            )
+            into_last = stack.take(last, j) * along(end, j, stack.ndim)
+            into_first = stack.take(first, j) * along(start, j, stack.ndim)
+            held += into_last - into_first
             stack = held * along(factor, j, stack.ndim)
         return stack
 

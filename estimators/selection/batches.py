@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.arrays import Flags, Floats, Ints, weights_of
 from scheffe.estimators.axis import Axis
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.grid import lumps_of
@@ -42,33 +42,24 @@ def fit_batch(ties: Ties, bounds: Floats, effects: Floats, seed: int) -> tuple[l
     is_atom[places] = atom[ties.point]
     least = _least_values(grid)
     sums = pour_rows(cells.starts, cells.ends, cells.sums, onto, least, np.empty((2, 0)))
-    counted = sums[min(1, len(sums) - 1)] / np.repeat(totals, grid.sizes)
+    counted = weights_of(sums) / np.repeat(totals, grid.sizes)
     free = cells.by_group(np.add, weights * ~atom, 0.0) / totals
-    smooth, noise = (
-        pour_masses(
-            starts,
-            lower,
-            upper,
-            each,
-            np.full(len(free), each is mass),
-            onto,
-            least,
-        )
-        * np.repeat(free, grid.sizes)
-        for each in (mass, noise)
-    )
+
+    def on_grid(values: Floats, sloped: bool) -> Floats:
+        poured = pour_masses(starts, lower, upper, values, np.full(len(free), sloped), onto, least)
+        return np.asarray(poured * np.repeat(free, grid.sizes))
+
+    smooth, noise = on_grid(mass, sloped=True), on_grid(noise, sloped=False)
     each_rows = np.repeat(rows, grid.sizes)
-    smooth[is_atom], noise[is_atom] = (
-        counted[is_atom],
-        np.sqrt(counted * (1 - counted).clip(0) / each_rows)[is_atom],
-    )
+    smooth[is_atom] = counted[is_atom]
+    noise[is_atom] = np.sqrt(counted * (1 - counted).clip(0) / each_rows)[is_atom]
     errors = free * found[:, 0] + counting_error(free, rows) + END_ROWS / rows
     errors += grid.by_group(np.add, counting_error(counted * is_atom, each_rows), 0.0)
     counts, fits = sums[0].astype(np.int64), []
     for g, (first, past) in enumerate(pairwise(onto.tolist())):
         own = slice(first, past)
         axis = Axis(edges[0, own], edges[1, own], is_atom[own], bool(ties.integer[g]))
-        density = Density((axis,), smooth[own], None, True)
+        density = Density((axis,), smooth[own], sloped=True)
         chosen, ranking = _named(*found[g, 1:].tolist()) if free[g] else (ONLY_ATOMS, ())
         error = min(float(errors[g]), 2.0)
         fits.append(Fit(density, counts[own], chosen, error, ranking, noise=noise[own]))
@@ -82,8 +73,10 @@ def _least_values(grid: Cells) -> Floats:
 
 
 def _limits(ties: Ties, bounds: Floats) -> Floats:
-    """How far each group's smooth part may reach: not past a bound, an outermost atom, or zero if no value
-    is. And the gap between rows, if they were evenly spread."""
+    """Of shape (3, groups): the two limits of each group's smooth part, and the mean gap between its rows.
+
+    The smooth part does not pass a bound, an outermost atom, or zero if no value does.
+    """
     cells = ties.cells
     least, greatest = cells.least[cells.starts[:-1]], cells.by_group(np.maximum, cells.greatest, 0.0)
     first, last = ((ties.atom & ties.point)[at] for at in (cells.starts[:-1], cells.starts[1:] - 1))

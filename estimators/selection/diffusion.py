@@ -27,10 +27,12 @@ LEVEL_OCTAVES = 0.75
 """Each level divides the share that a kernel spans by 2 to this power."""
 LEAST_ROWS = 8
 """The first sweep of levels stops before a kernel spans fewer rows than this."""
-_FEWEST_ROWS, _ADAPTIVE_ROWS = 6, 60
-"""In one column no kernel spans fewer rows than the first, and none is fully adaptive under the second."""
+_FEWEST_ROWS = 6
+"""In one column, no kernel spans fewer rows than this."""
+_ADAPTIVE_ROWS = 60
+"""No fully adaptive kernel is tried on fewer rows."""
 LEAST_CELLS = 0.5
-"""It also stops before a kernel spans fewer cells than this."""
+"""The first sweep of levels stops before a kernel spans fewer cells than this."""
 _FEW_KINDS = ((0.0, 4), (0.5, 2), (1.0, 4))
 """The (adaptivity, order) pairs of the first sweep, when quick or with several columns."""
 _FRAME_KINDS = ((0.0, 4), (0.5, 4), (1.0, 2))
@@ -153,7 +155,7 @@ def enter_diffusions(validation: CrossValidation, quick: bool = False) -> None:
         enter(moved(leader, -1, 1))
     if d == 1:
         return
-    for frame in [plain, *others][quick:]:
+    for frame in others if quick else [plain, *others]:
         enter(replace(leaders(plain)[0], frame=frame, adaptivity=a, order=order) for a, order in _FRAME_KINDS)
         for _ in range(_ROUNDS):
             enter(moved(leaders(frame)[0], -1, 1))

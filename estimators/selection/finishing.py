@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.arrays import Flags, Floats, weights_of
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.masses import margin
@@ -16,8 +16,7 @@ from scheffe.estimators.selection.joint_counts import towards_counts
 from scheffe.estimators.selection.recording import on_points, recorded_masses
 
 _STRIDES = {1: (1, 3), 2: (2, 13), 3: (6, 13)}
-"""By the number of columns, how many of a tail's depths go to a cell: in a full search, and in a quick
-one."""
+"""How many of a tail's depths go to a cell, by the number of columns: in a full search, and a quick one."""
 _TAIL_NOISE = 0.5
 """The standard error of a tail's density, over that density."""
 _PROFILE_ROWS = 2
@@ -37,11 +36,12 @@ def finished(
         fits, observed, columns, recorded_masses(columns, quick), strict=True
     ):
         rounded, counts = column.catchments is not None, padded(fit.counts, column.added)
-        counts[np.argmax(column.shares[0] * (np.cumsum(counts) == fit.rows) * (counts == 0)) or -1] += round(
-            rows.beyond[0]
-        )
+        # Rows censored past all others go in the likeliest cell after the last row, or else in the last cell.
+        past_rows = column.shares[0] * (np.cumsum(counts) == fit.rows) * (counts == 0)
+        counts[np.argmax(past_rows) or -1] += round(rows.beyond[0])
         recorded = None if mass is column.smooth else mass
-        density = Density((column.axis,), column.smooth, recorded, True, recorded is not None and not rounded)
+        calibrated = recorded is not None and not rounded
+        density = Density((column.axis,), column.smooth, recorded, sloped=True, calibrated=calibrated)
         assert fit.noise is not None
         noise = np.hypot(padded(fit.noise, column.added), _TAIL_NOISE * column.weight * column.smooth)
         found.append(
@@ -68,7 +68,7 @@ def finished_joint(fit: Fit, sums: Floats, observed: Sequence[Observed], quick: 
     added, recorded = [column.added for column in columns], None
     masses, errors = zip(*recorded_masses(columns, quick), strict=True)
     if rounded := any(column.catchments is not None for column in columns):
-        recorded = np.pad(sums[min(1, len(sums) - 1)], added)
+        recorded = np.pad(weights_of(sums), added)
         recorded /= recorded.sum()
         if not all(column.keeps_counts and not any(column.tails) for column in columns):
             curve = smooth
@@ -86,8 +86,8 @@ def finished_joint(fit: Fit, sums: Floats, observed: Sequence[Observed], quick: 
             tuple(column.axis for column in columns),
             smooth,
             recorded,
-            True,
-            recorded is not None and not rounded,
+            sloped=True,
+            calibrated=recorded is not None and not rounded,
         ),
         counts=np.pad(fit.counts, added),
         noise=np.pad(fit.noise, added),

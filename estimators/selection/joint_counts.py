@@ -1,4 +1,4 @@
-"""Counts or curve in several columns, of which some are rounded."""
+"""Joint probabilities of rounded columns, as a compromise between the smooth estimate and the counts."""
 
 import numpy as np
 

@@ -16,15 +16,25 @@ from scheffe.estimators.selection.ridges import Components, ridge_candidates
 from scheffe.estimators.selection.sample import LENIENCE, Candidate, Sample
 
 _MOST_COMPONENTS = 14
+"""The search adds no components beyond this many."""
 _LEAST_ROWS, _LEAST_CELLS = 30, 8
+"""No mixture is tried on fewer rows, or on fewer cells in any column."""
 _BLOCKS = {2: 56, 3: 15}
 """Cells are merged into about so many blocks a column for the fits."""
 _MOST_RANGE = 40
 """The plain scale is tried only if no column's range is this many times that of its middle 80%."""
 _PRIOR_VARIANCE = 0.02
 """Each component has one imagined row this far out in every direction, so that none collapses."""
-_STEPS, _REFIT_STEPS, _LEAST_GAIN = 40, 12, 0.05
+_STEPS = 40
+"""The most steps of the EM algorithm for the best split in each round of the search."""
+_REFIT_STEPS = 12
+"""The most steps for a trial split, and for a refit to other rows."""
+_LEAST_GAIN = 0.05
+"""EM stops after a step that changes the log-likelihood by less than this."""
 _FAILURES = 2
+"""The search stops after this many components in a row that do not improve the lenient score."""
+_SPLITS = 3
+"""Each round tries to split this many components, the widest by weight times spread."""
 _SCORE_PARAMETERS = 4
 """Normal scores were fitted to the held-out rows too, which costs about so many parameters a column."""
 
@@ -73,8 +83,7 @@ class _Space:
         return _Blocks(sums[0] / sums[0].sum(), sums / sums[0])
 
     def coefficients(self, components: Components) -> Floats:
-        """Of shape (components, terms): each one's weighted log density, as a polynomial in the
-        coordinates."""
+        """Of shape (components, terms): each one's weighted log density, as a quadratic's coefficients."""
         weights, means, covariances = components
         precisions = np.linalg.inv(covariances)
         linear = np.einsum("kij,kj->ki", precisions, means)
@@ -96,7 +105,7 @@ class _Space:
         return np.asarray(reduce(np.multiply, self.widths))
 
     def fitted(self, start: Components, blocks: _Blocks, rows: float, steps: int) -> tuple[Components, float]:
-        """By the EM algorithm. With it comes its log-likelihood."""
+        """The mixture that the EM algorithm reaches from `start`, and its log-likelihood."""
         components, likelihood, d = start, -np.inf, self.d
         for _ in range(steps):
             logs = self.coefficients(components) @ blocks.moments
@@ -142,7 +151,9 @@ def _search(space: _Space) -> tuple[Components, Components]:
         len(found) < min(_MOST_COMPONENTS, sample.rows / (2 * cost))
         and len(found) <= best(LENIENCE) + _FAILURES
     ):
-        widest = np.argsort(-current.weights * np.trace(current.covariances, axis1=1, axis2=2) ** 0.5)[:3]
+        widest = np.argsort(-current.weights * np.trace(current.covariances, axis1=1, axis2=2) ** 0.5)[
+            :_SPLITS
+        ]
         tried = (space.fitted(_split(current, k), blocks, sample.rows, _REFIT_STEPS) for k in widest.tolist())
         current, likelihood = space.fitted(
             max(tried, key=lambda each: each[1])[0], blocks, sample.rows, _STEPS
@@ -168,8 +179,10 @@ def _candidate(space: _Space, start: Components, scale: str, extra: int) -> Cand
 
 
 def enter_joint_mixtures(validation: CrossValidation, quick: bool = False) -> None:
-    """Enter mixtures on the plain scales and on normal scores, for columns that are not periodic, unless
-    quick."""
+    """Enter normal mixtures of several columns, on their plain scales and on normal scores.
+
+    None is entered when quick, or if a column is periodic.
+    """
     sample = validation.sample
     if quick or not validation.marginals or sample.periodic or sample.rows < _LEAST_ROWS:
         return

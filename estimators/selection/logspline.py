@@ -74,10 +74,8 @@ class _Terms:
     def values(self, index: Ints, u: Floats, trends: Floats) -> Floats:
         """The indexed terms at the points u, of shape (terms, points), given the trends there."""
         local = index >= len(trends)
-        knots, degrees = (
-            self.knots[index[local] - len(trends), None],
-            self.degrees[index[local] - len(trends), None],
-        )
+        places = index[local] - len(trends)
+        knots, degrees = self.knots[places, None], self.degrees[places, None]
         # Each term is zero on the side of the median, so that it leaves most rows alone.
         past = np.maximum(np.where(knots < 0, knots - u, u - knots), 0)
         values = np.empty((len(index), len(u)))
@@ -153,16 +151,10 @@ class _Search:
         self.design = self.terms.values(np.arange(len(trends) + len(self.terms.knots)), trends[0], trends)
         self.squares = self.design**2
         # A knot's place is a parameter too, though a smooth bend's hardly matters.
-        self.penalties = (
-            np.log(max(sample.rows, _LEAST_PENALTY_ROWS))
-            / 2
-            * np.append(
-                np.ones(len(trends)),
-                np.where(
-                    self.terms.degrees == 3, 1.0, np.where(self.terms.degrees == 1, _KINK_COST, _JUMP_COST)
-                ),
-            )
-        )
+        degrees = self.terms.degrees
+        knot_costs = np.where(degrees == 3, 1.0, np.where(degrees == 1, _KINK_COST, _JUMP_COST))
+        per_parameter = np.log(max(sample.rows, _LEAST_PENALTY_ROWS)) / 2
+        self.penalties = per_parameter * np.append(np.ones(len(trends)), knot_costs)
         self.richer = self.overall = self.best = -np.inf, np.empty(0, dtype=np.int64), np.empty(0)
 
     def restart(self, powers: int) -> None:
@@ -225,10 +217,8 @@ class _Search:
 
     def candidate(self, chosen: Ints, start: Floats) -> Candidate:
         """A model, as an estimator that keeps its terms and refits their weights."""
-        coarse, fine = (
-            self.design[chosen],
-            self.terms.values(chosen, self.terms.trends[0], self.terms.trends),
-        )
+        coarse = self.design[chosen]
+        fine = self.terms.values(chosen, self.terms.trends[0], self.terms.trends)
 
         def fit(stack: Floats, rows: float) -> Floats:
             masses = np.add.reduceat(stack, self.starts, axis=1)
@@ -236,15 +226,10 @@ class _Search:
             logs = np.log(self.fine_widths) + np.array([weights for weights, _, _ in fits]) @ fine
             # Each coarse cell keeps its fitted mass, and the fine terms shape it.
             lengths = np.diff(self.starts, append=logs.shape[1])
-            shape = np.exp(
-                np.maximum(
-                    logs - np.repeat(np.maximum.reduceat(logs, self.starts, axis=1), lengths, axis=1),
-                    _LEAST_LOG,
-                )
-            )
-            factors = np.array([fitted for _, fitted, _ in fits]) / np.add.reduceat(
-                shape, self.starts, axis=1
-            )
+            tops = np.repeat(np.maximum.reduceat(logs, self.starts, axis=1), lengths, axis=1)
+            shape = np.exp(np.maximum(logs - tops, _LEAST_LOG))
+            coarse_masses = np.array([fitted for _, fitted, _ in fits])
+            factors = coarse_masses / np.add.reduceat(shape, self.starts, axis=1)
             return np.asarray(shape * np.repeat(factors, lengths, axis=1))
 
         degrees = self.terms.degrees[chosen[chosen >= len(self.terms.trends)] - len(self.terms.trends)]
@@ -260,8 +245,10 @@ class _Search:
 
 
 def enter_logsplines(validation: CrossValidation, quick: bool = False) -> None:
-    """Enter the best logspline and a richer one on each scale, for one column that is not periodic, unless
-    quick."""
+    """Enter the best logspline and a richer one on each scale.
+
+    None is entered when quick, or for several columns or a periodic one.
+    """
     sample = validation.sample
     if sample.dimension > 1 or sample.periodic or quick:
         return

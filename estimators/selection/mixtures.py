@@ -141,16 +141,9 @@ def _grown(parameters: Floats, edges: Floats, mass: Floats, fitted: Floats, rows
     _, start, end, excess = best
     total = _components(parameters, edges)[0].sum() / np.sqrt(2 * np.pi)
     weight = np.log(total * np.clip(_EXCESS_FACTOR * excess, 1 / rows, 1) + _TINY)
-    return np.vstack(
-        [
-            parameters,
-            [
-                weight,
-                (edges[start] + edges[end]) / 2,
-                np.log((edges[end] - edges[start]) / _RUN_SIGMAS + _TINY),
-            ],
-        ]
-    )
+    mean = (edges[start] + edges[end]) / 2
+    log_sigma = np.log((edges[end] - edges[start]) / _RUN_SIGMAS + _TINY)
+    return np.vstack([parameters, [weight, mean, log_sigma]])
 
 
 def _narrowness(parameters: Floats) -> float:
@@ -180,7 +173,8 @@ def mixtures(sample: Sample, scale: Scale, quick: bool) -> list[Candidate]:
                 return []
             break
         parameters = _grown(parameters, edges, mass, fitted, rows)
-    starts = {len(each): each for _, each in (best, richer)[: 1 + (rows >= LENIENT_ROWS)]}.values()
+    kept = [best, richer] if rows >= LENIENT_ROWS else [best]
+    starts = {len(each): each for _, each in kept}.values()
     return [_candidate(start, scale, index, steps) for start in starts]
 
 

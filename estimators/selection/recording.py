@@ -10,6 +10,7 @@ from scheffe.estimators.selection.extension import Extended
 from scheffe.estimators.selection.shrinkage import shrunk
 
 _SHIFTS, _QUICK_SHIFTS = 6, 1
+"""How many shifts of its splits `shrunk` averages over: in a full search, and in a quick one."""
 
 
 def recorded_masses(columns: Sequence[Extended], quick: bool) -> list[tuple[Floats, float]]:
@@ -50,8 +51,10 @@ def recorded_masses(columns: Sequence[Extended], quick: bool) -> list[tuple[Floa
 
 
 def on_points(mass: Floats, j: int, column: Extended) -> Floats:
-    """The masses with each rounded value's own part of the curve on it. With no tail, none is past the
-    rows."""
+    """The masses along axis j, with each rounded value given the smooth mass that rounds to it.
+
+    At an end with no tail, the mass past the last row goes to that row's cell.
+    """
     if column.catchments is None:
         return mass
     axis, lines = column.axis, np.moveaxis(mass, j, -1)
@@ -71,6 +74,7 @@ def on_points(mass: Floats, j: int, column: Extended) -> Floats:
 
 
 def _counts_and_tails(column: Extended) -> Floats:
+    """The counted shares from the first row to the last, scaled to leave room for the smooth tails."""
     tails = on_points(column.smooth, 0, column) * ~(column.inner | column.axis.atom)
     counted = column.shares[0] * column.inner
     free = 1 - column.shares[0] @ column.axis.atom - tails.sum()

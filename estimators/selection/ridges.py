@@ -8,7 +8,7 @@ widest kernel gives the mixture back, and narrower ones add what the mixture mis
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,17 @@ from scheffe.estimators.density import Density
 from scheffe.estimators.masses import margin
 from scheffe.estimators.selection.sample import Candidate
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _BANDWIDTHS = {2: (0.3, 0.55), 3: (0.55,)}
 """In a component's standard deviations, by the number of columns."""
 _LEAST_CELLS = 16
+"""With fewer occupied cells in any column, `unresolved` finds no error."""
 _REACH = 4.5
+"""A component's rows are smoothed on a lattice that reaches this many standard deviations from its mean."""
 _NODES = {2: 61, 3: 25}
-"""A component's rows are smoothed on a lattice that reaches so many deviations, with so many nodes a side."""
+"""The nodes along each side of that lattice, by the number of columns."""
 
 
 class Components(NamedTuple):
@@ -37,7 +42,7 @@ class _Lattice(NamedTuple):
     cells: Ints
     shares: Floats
     """The component's share of each cell's rows."""
-    interpolation: Any
+    interpolation: "csr_array"
     """A sparse matrix from nodes to cells."""
     scale: float
     """A density on the lattice, times this, is one on the cells."""
@@ -68,8 +73,11 @@ def ridge_candidates(
     heights: Sequence[Floats],
     parameters: int,
 ) -> Iterator[Candidate]:
-    """`heights` has each component's weighted density in the cells, and `parameters` is the mixture's
-    number."""
+    """A candidate for each bandwidth, which smooths the rows along a normal mixture's components.
+
+    `heights` has each component's weighted density in the cells, and `parameters` is how
+    many the mixture has.
+    """
     d, total = len(centres), reduce(np.add, heights)
     lattices = [
         _lattice(mean, covariance, centres, own / total)

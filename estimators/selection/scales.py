@@ -8,9 +8,10 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.selection.sample import Sample
 
-_END_OFFSET, _POLE_ROWS = 0.25, 6
-"""A logarithm from an end has its origin outside it, by this share of the end cell's width and by a quarter
-of the span of its first so many rows. Fewer cannot show a pole."""
+_END_OFFSET = 0.25
+"""A logarithm from an end has its origin this share of the end cell's width further out than a pole."""
+_POLE_ROWS = 6
+"""A pole is put outside an end by a quarter of the span of this many rows there. Fewer cannot show one."""
 _LOG_RATIO = 1.5
 """Positive values get a log scale if their 90th percentile is over this many times their 10th."""
 _HEAVY_TAIL = 2.2

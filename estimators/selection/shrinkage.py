@@ -1,4 +1,4 @@
-"""Counts or curve: masses that follow the counts where the rows show that the curve is wrong.
+"""Masses that follow the counts where the rows show that the smooth estimate, the *curve*, is wrong.
 
 The column is halved again and again by the curve's mass. At each split, the rows' own share is trusted by
 some weight, which is 0 where they differ from the curve only by chance and near 1 among heaps. Weights change
@@ -17,15 +17,22 @@ _TRUST = np.array([0, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995, 1])
 """The states: the counts' weight in a split that has as many rows as the curve expects."""
 _FIRST = np.append(0.7, np.full(len(_TRUST) - 1, 0.3 / (len(_TRUST) - 1)))
 """Their chances at the first split."""
-_STEP, _LEAP = 0.02, 0.001
-"""The odds that a state moves to the next, which halve with each further one, and to any at all."""
-_DOUBT, _SURE = 0.03, 0.98
-"""A weight up to the first is what the prior alone gives, and counts as 0. From the second, it counts as
-1."""
+_STEP = 0.02
+"""The odds that a state moves to the next one. They halve with each further state."""
+_LEAP = 0.001
+"""Added to the odds of every move, however far."""
+_DOUBT = 0.03
+"""A weight up to this is what the prior alone gives, and counts as 0."""
+_SURE = 0.98
+"""A weight from this up counts as 1."""
 _LEAF_ROWS = 2
-_MOST_LEVELS, _ERROR_LEVELS = 12, 7
-"""The error is that on sets of 2^-7 of the mass or more."""
+"""Halving stops before the leaves have fewer rows than this on average."""
+_MOST_LEVELS = 12
+"""The most halvings."""
+_ERROR_LEVELS = 7
+"""The stated error is that on sets of 2^-7 of the mass or more."""
 _GOLDEN = 0.6180339887498949
+"""Its multiples spread the shifts of the splits evenly."""
 _TINY = 1e-300
 
 _APART = np.abs(np.subtract.outer(*[np.arange(len(_TRUST))] * 2))
@@ -46,11 +53,11 @@ class _Splits(NamedTuple):
 
 
 def shrunk(starts: Ints, curve: Floats, sums: Floats, rounded: Flags, shifts: int) -> tuple[Floats, Floats]:
-    """The masses of some groups' cells, and for each group the L1 error that the counts' noise leaves in
-    them.
+    """The masses of some groups' cells, and for each group the L1 error that the counts' noise leaves.
 
-    `curve` sums to 1 in each group. `sums` has the rows' shares, and the variance that each adds. The values
-    of a `rounded` group may be a little uneven without the rows showing it, and its error allows for that.
+    `starts` says where each group's cells start, and `curve` sums to 1 in each group. `sums` has the rows'
+    shares, and the variance that each adds. The values of a `rounded` group may be a little uneven without
+    the rows showing it, and its error allows for that.
     """
     sizes = np.diff(starts)
     groups, rows = np.repeat(np.arange(len(sizes)), sizes), 1 / np.add.reduceat(sums[1], starts[:-1])

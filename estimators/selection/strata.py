@@ -47,8 +47,7 @@ class Stratum:
         return [j for j, at in enumerate(self.index) if isinstance(at, slice)]
 
     def own(self, array: np.ndarray) -> np.ndarray:
-        """This stratum's part of an array whose last axes are the grid's, on all cells of its free
-        columns."""
+        """This stratum's part of an array whose last axes are the grid's. Free columns' atoms are zeroed."""
         part = array[(..., *self.index)]
         for k, j in enumerate(self.free):
             if (atom := self.counts.grid.axes[j].atom).any():
@@ -116,10 +115,8 @@ class Stratum:
             onto = three_turns(edges) if axis.periodic else edges
             out = np.zeros((len(onto) - 1, *moved.shape[1:]))
             flat = moved.reshape(len(moved), -1), out.reshape(len(out), -1)
-            lower, upper = (
-                np.minimum(rounding.lower, axis.centres - step / 2),
-                np.maximum(rounding.upper, axis.centres + step / 2),
-            )
+            lower = np.minimum(rounding.lower, axis.centres - step / 2)
+            upper = np.maximum(rounding.upper, axis.centres + step / 2)
             loops.spread(flat[0], lower, upper, onto, flat[1])
             return np.asarray(
                 np.moveaxis(out.reshape(-1, len(edges) - 1, *out.shape[1:]).sum(axis=0), 0, k + 1)

@@ -10,6 +10,7 @@ from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.tail import DEPTHS, RANK_OFFSET, Tail, ranks_of
 
 _LEAST_ROWS = 8
+"""No tail is fitted to fewer rows."""
 _OUTERMOST = 32
 """So many rows show what one weighs in a tail."""
 _TAKEOVER = 1.4
@@ -17,6 +18,7 @@ _TAKEOVER = 1.4
 _FURTHEST = 1e150
 """No cell goes further, so that squares stay finite."""
 _FURTHEST_INTEGER = 2.0**50
+"""On a lattice no cell goes more steps than this from zero, so that floats can hold its half steps."""
 
 
 def upper_tail(ends: Floats, sums: Floats, total: float, limit: float, effect: float) -> Tail | None:
@@ -42,8 +44,10 @@ def upper_tail(ends: Floats, sums: Floats, total: float, limit: float, effect: f
 
 
 def censored_tail(cells: Cells, beyond: Floats, span: tuple[float, float], effect: float) -> Tail | None:
-    """The tail of the rows, with the sums `beyond`, that are censored at the end of a span which holds the
-    cells."""
+    """The upper tail of a column whose last rows are censored at the end of `span`, which holds the cells.
+
+    `beyond` has the number, weight and squared weights of those rows.
+    """
     unit, middles = beyond[2] / beyond[1], cells.ends.mean(axis=0)[::-1]
     passed = np.cumulative_sum(np.append(beyond[1], cells.weights[::-1])) / unit
     places = np.concatenate([passed[:1], (passed[1:] + passed[:-1]) / 2, passed[-1:]])
@@ -70,8 +74,11 @@ class Joined(NamedTuple):
 
 
 def joined(axis: Axis, body: tuple[int, int], tails: tuple[Tail | None, Tail | None], stride: int) -> Joined:
-    """`body` has the first and the last cell that hold anything. The new cells end at every `stride`-th of
-    the `DEPTHS`. Past its junction, a tail takes over gradually."""
+    """The axis extended into the tails, with their masses and their weight in each cell.
+
+    `body` has the first and the last cell that hold anything. The new cells end at every `stride`-th of the
+    `DEPTHS`. Past its junction, a tail takes over gradually.
+    """
     old = np.append(axis.lower, axis.upper[-1])
     inner, outer = old[body[0] : body[1] + 2], (-old[: body[0]][::-1], old[body[1] + 2 :])
     ends = -inner[0], inner[-1]
@@ -80,11 +87,8 @@ def joined(axis: Axis, body: tuple[int, int], tails: tuple[Tail | None, Tail | N
         for tail, end, own in zip(tails, ends, outer, strict=True)
     )
     edges = np.concatenate([-left[::-1], inner, right])
-    added, mass, weight = (
-        (len(left) - len(outer[0]), len(right) - len(outer[1])),
-        np.zeros(len(edges) - 1),
-        np.zeros(len(edges) - 1),
-    )
+    added = len(left) - len(outer[0]), len(right) - len(outer[1])
+    mass, weight = np.zeros(len(edges) - 1), np.zeros(len(edges) - 1)
     for tail, sign, end in zip(tails, (-1, 1), ends, strict=True):
         if tail is not None:
             x = sign * edges[::sign]

@@ -15,6 +15,7 @@ MERIT_SCALE = 5.0
 LEAST_WEIGHT = 0.1
 """A finalist with less than this share of the leader's weight is left out of the blend."""
 PER_FAMILY, MOST_FINALISTS = 3, 9
+"""The most finalists from one family of candidates, and in all."""
 MOST_GUARD = 0.35
 """The greatest share of the blend that is moved to a smoother, in case the models are wrong."""
 SMOOTHER_PENALTY = 5
@@ -56,10 +57,8 @@ def finalists(validation: CrossValidation) -> dict[Candidate, float]:
     """The candidates to blend, with weights that sum to 1.
 
     Of those that tie for the least minimum-distance score, each family gives its best three by penalised
-    likelihood.
-
-    L1 is convex, so their blend keeps the rule's bound, but for the width of a tie. Different families err
-    in different places, so it is usually better than any one of them.
+    likelihood. L1 is convex, so their blend keeps the rule's bound, but for the width of a tie. Different
+    families err in different places, so it is usually better than any one of them.
     """
     ranking = validation.ranking()
     tied = [
@@ -96,8 +95,7 @@ def _misfit(mass: Floats, sample: Sample) -> float:
 
 
 def _without_end_needles(mass: Floats, sample: Sample) -> Floats:
-    """The masses of one column, with no pole among its first or last few rows, which are too few to show
-    one."""
+    """One column's masses, with the density capped over its outermost rows, which are too few for a pole."""
     if sample.dimension > 1 or sample.periodic:
         return mass
     mass, (widths,) = mass.copy(), sample.widths
@@ -121,14 +119,12 @@ def decide(validation: CrossValidation, replicates: int) -> Verdict:
     smoother always has a share of the blend, just large enough to move it that far.
     """
     sample, blend = validation.sample, finalists(validation)
-    guard = max(
-        (
-            each
-            for each in validation.ranking()
-            if each.candidate.parameters is None and not each.candidate.angular
-        ),
-        key=_merit,
-    ).candidate
+    smoothers = [
+        each
+        for each in validation.ranking()
+        if each.candidate.parameters is None and not each.candidate.angular
+    ]
+    guard = max(smoothers, key=_merit).candidate
     blend.setdefault(guard, 0.0)
     weights, guarding = np.array(list(blend.values())), np.array([each is guard for each in blend])
     fits = np.array([refit(candidate, sample) for candidate in blend])
