@@ -8,18 +8,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy import ndimage
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import along
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.masses import regrid
-from scheffe.plots.ruler import LEAST_ATOM, Ruler
+from scheffe.plots.ruler import LEAST_ATOM, Ruler, is_narrow
 
 _POINTS = 600
 """The points at which a density is drawn."""
-_MOST_BARS = 30
+_MOST_BARS = 32
 """An integer column with a range of at most this is drawn as bars."""
+_LEAST_SPAN = _POINTS // 4
+"""A narrower curve keeps its end points, since they are a large part of it."""
 _MOST_BANDS = 3
 """With more curves than this, none gets an error band."""
 _MARKERS = "osD^v"
@@ -28,6 +31,9 @@ _CDF_POINTS = 4 * _POINTS
 """The points at which a cdf is drawn. With more, its jumps look upright."""
 _BAND_SIGMAS = 2
 """The standard errors that a band spans on each side of its curve."""
+_NEEDLE = 21
+"""A peak of the band that is under half so many points wide, and taller than the curve, is the bootstrap's
+own noise."""
 _HEADROOM = 1.05
 """The density axis ends at this many times the highest point."""
 _MOST_HEIGHT = 10
@@ -81,10 +87,11 @@ def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler, scale: bool
         (x,), height = seen(fit.density.smooth, fit.density, [ruler], _POINTS)
         if not height.any():
             continue
-        held = slice(np.flatnonzero(height)[0], np.flatnonzero(height)[-1] + 1)
+        held = _support(height)
         ax.plot(x[held], height[held], color=f"C{index}", linewidth=1.5)
         if fit.noise is not None and len(series) <= _MOST_BANDS:
             band = _BAND_SIGMAS * seen(fit.noise, fit.density, [ruler], _POINTS)[1]
+            band = np.minimum(band, np.maximum(ndimage.median_filter(band, _NEEDLE), height))
             low, height = np.maximum(height - band, 0), height + band
             ax.fill_between(x, low, height, color=f"C{index}", alpha=0.2, lw=0)
         tops.append(_HEADROOM * height.max())
@@ -93,6 +100,14 @@ def draw_densities(ax: Axes, series: Sequence[Series], ruler: Ruler, scale: bool
     ax.set_ylabel(f"density{ruler.unit}")
     ax.yaxis.set_visible(bool(tops))
     _draw_atoms(ax, densities, ruler, scale)
+
+
+def _support(height: Floats) -> slice:
+    """The points to draw. A sharp edge fills only a part of its cell, which would make a hook."""
+    first, last = np.flatnonzero(height)[[0, -1]].tolist()
+    if last - first < _LEAST_SPAN:
+        return slice(first, last + 1)
+    return slice(first + int(height[first] < height[first + 1]), last + int(height[last] >= height[last - 1]))
 
 
 def _draw_bars(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
@@ -109,19 +124,20 @@ def _draw_bars(ax: Axes, densities: Sequence[Density], ruler: Ruler) -> None:
         )
     ax.set_xlim(*ruler.drawn(values[[0, -1]] + [-0.7, 0.7]))
     if not ruler.column.temporal:
-        ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(6 if is_narrow(ax) else 12, integer=True, min_n_ticks=1))
     ax.set_ylabel("probability")
 
 
 def _draw_atoms(
     ax: Axes, densities: Sequence[Density], ruler: Ruler, scale: bool, far_only: bool = False
 ) -> None:
-    """Draw atoms as stems. With one estimate, the largest are named in a legend."""
+    """Draw atoms as stems. With one estimate, the largest are named in a legend. One that is too small to
+    see is left out."""
     atoms = [
         (mass, x, index)
         for index, density in enumerate(densities)
         for x, mass in density.atoms().items()
-        if (not far_only if ruler.shows(x) else mass >= LEAST_ATOM)
+        if mass >= LEAST_ATOM and not (far_only and ruler.shows(x))
     ]
     if not atoms:
         return

@@ -21,6 +21,9 @@ _MOST_OVERLAID = {1: 7, 2: 3}
 """For one column and for two or more, the most estimates that share a panel."""
 _MOST_PANELS = 24
 """With more groups than this, only the largest are drawn."""
+_HIDDEN_ROWS, _FEWEST_ROWS = 0.25, 10
+"""A curve ends where a quarter of a row's probability is left, or a small sample's would be mostly its
+extrapolated tails. A smaller sample than ten is cut as one of ten is."""
 _LEAST_SHARED = 0.1
 """Panels share their axes only if every group spans more than this share of them."""
 
@@ -72,9 +75,13 @@ def _title(series: Series) -> str:
 
 
 def _rulers(series: Sequence[Series], columns: Sequence[Column], view: str, scale: str) -> list[Ruler]:
-    tail = 0.5 / max(int(each.fit.counts.sum()) for each in series) if view == "survival" else TAIL
+    rows, tail = max(int(each.fit.counts.sum()) for each in series), TAIL
+    if view == "survival":
+        tail = min(0.5 / rows, TAIL)
+    elif len(columns) == 1:
+        tail = max(_HIDDEN_ROWS / max(rows, _FEWEST_ROWS), TAIL)
     return [
-        choose_ruler(column, [each.fit.density.marginal([j]) for each in series], scale, min(tail, TAIL))
+        choose_ruler(column, [each.fit.density.marginal([j]) for each in series], scale, tail)
         for j, column in enumerate(columns)
     ]
 

@@ -26,7 +26,9 @@ _BLUR = 1.3
 _MOST_VALUES = 16
 """A column of whole numbers with no more than this in view has a cell for each."""
 _MOST_TICKS = 8
-_INCHES = 1.3, 3.4, 13.0
+_LEVEL_LETTERS = 14
+"""Labels with more letters than this in all are turned upright."""
+_INCHES = 1.3, 2.6, 8.5
 """A panel's least and greatest side, and what the matrix aims at."""
 _TAIL = 2e-3
 
@@ -150,7 +152,7 @@ def _label(ax: Axes, which: Any, column: Column, side: _Side, outer: bool) -> No
         axis.set_label_text(column.name)
     if side.discrete:
         getattr(ax, f"set_{which}lim")(side.drawn[[0, -1]])
-    upright = which == "x" and (side.ruler is None or column.temporal)
+    upright = which == "x" and (column.temporal or sum(map(len, column.labels or ())) > _LEVEL_LETTERS)
     axis.set_tick_params(
         labelsize="x-small" if len(side.edges) <= _MOST_TICKS + 1 or side.ruler else "xx-small",
         label1On=outer,

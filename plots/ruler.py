@@ -32,7 +32,7 @@ _YEAR = 365.2425
 TAIL = 1e-3
 """The mass in each tail that a figure may leave out by default."""
 LEAST_ATOM = 0.002
-"""An atom with less mass does not widen an axis, and gets no line among contours."""
+"""An atom with less mass does not widen an axis, and is not drawn."""
 _FAR_ATOM = 20
 """Nor does one that is this many lengths of a linear axis away, such as 9999-12-31 for "never"."""
 _NEAR_END = 0.25
@@ -51,6 +51,8 @@ _MOST_STRIDE = 200
 """Ticks are fewer than this many decades apart."""
 _NARROW_INCHES = 4
 """A panel narrower than this gets fewer ticks."""
+_LONG, _MOST_OFFSET = 1e4, 10
+"""From the first up, ticks are written as 20k, if the axis is within the second of its lengths from 0."""
 _MARGIN = 0.02
 """The space left at each end of an axis, as a share of its length."""
 _TINY = 1e-300
@@ -106,7 +108,7 @@ class Ruler:
         name = (
             f"{column.name} − {column.origin}" if column.origin and column.kind == "integer" else column.name
         )
-        narrow = ax.bbox.width < _NARROW_INCHES * ax.figure.dpi
+        narrow = is_narrow(ax)
         if self.scale != "linear":
             getattr(ax, f"set_{which}scale")("function", functions=(self.forward, self.inverse))
             axis.set_major_locator(FixedLocator(self._ticks(6 if narrow else 9)))
@@ -126,8 +128,11 @@ class Ruler:
         elif column.kind == "duration":
             axis.set_major_formatter(FuncFormatter(lambda x, _: column.text(x)))
             axis.set_major_locator(self._clock_ticks(3 if narrow else 7))
-        elif self.scale == "linear" and narrow:
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        elif self.scale == "linear":
+            if narrow:
+                axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            if _LONG <= max(-self.low, self.high) < _MOST_OFFSET * (self.high - self.low):
+                axis.set_major_formatter(FuncFormatter(lambda x, _: _short(x)))
         getattr(ax, f"set_{which}lim")(limits)
         axis.set_label_text(name)
 
@@ -180,6 +185,11 @@ class Ruler:
             if len(ticks) <= most:
                 break
         return sorted(ticks.tolist())
+
+
+def is_narrow(ax: Axes) -> bool:
+    """Whether a panel has room for only a few ticks."""
+    return bool(ax.bbox.width < _NARROW_INCHES * ax.figure.dpi)
 
 
 def _calendar_ticks(limits: Floats, most: int) -> dict[float, str]:

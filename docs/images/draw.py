@@ -34,7 +34,7 @@ scheffe.fit(FLIGHTS, ["air_time", "arr_delay"]).plot(figure.add_subplot()).set_t
 figure.savefig(HERE / "two-columns.png", dpi=100)
 
 payments = scheffe.fit(FLIGHTS.with_name("payments.parquet"), ["amount", "fee", "hour", "channel"])
-payments.plot()[0, 0].figure.savefig(HERE / "matrix.png", dpi=60)
+payments.plot()[0, 0].figure.savefig(HERE / "matrix.png", dpi=90)
 
 rng, x = np.random.default_rng(0), np.linspace(0, 6, 1200)
 rows = np.concatenate([rng.exponential(size=1600), rng.normal(3, 0.3, 400)])

@@ -39,6 +39,16 @@ def test_atoms_are_named():
     assert texts(scheffe.fit([2.5] * 30).plot().get_legend()) == ["100% at 2.5"]
 
 
+def test_an_atom_that_is_too_small_to_see_is_not_named():
+    estimate = scheffe.fit(np.r_[z(20_000), np.full(20, 0.5)])
+    assert list(estimate.atoms) == [0.5] and estimate.plot().get_legend() is None
+
+
+def test_a_small_sample_is_not_dwarfed_by_its_tail():
+    rows = np.exp(z(20))
+    assert 0.8 * rows.max() < scheffe.fit(rows).plot(scale="linear").get_xlim()[1] < 2.5 * rows.max()
+
+
 def test_a_few_whole_numbers_are_bars():
     ax = scheffe.fit(np.repeat([1, 2, 3], [500, 300, 200])).plot()
     assert [bar.get_height() for bar in ax.patches if bar.get_height()] == approx([0.5, 0.3, 0.2])
@@ -59,11 +69,12 @@ def test_probabilities_on_the_users_axes(view, function):
         np.tan(np.pi * (q(600) - 0.5)),
         np.maximum(np.exp(8 + 2 * X) - 500, 0),
         1e6 * X,
+        4e5 * q(600),
         pa.array((1e6 * np.exp(X)).astype(int), pa.duration("ms")),
         pa.array((1e6 * np.exp(2 * X)).astype(int), pa.duration("ms")),
         pa.array((1.7e9 + 1e6 * X).astype(int), pa.timestamp("s", "Asia/Tokyo")),
     ],
-    ids=["log", "two tails", "zeros", "millions", "durations", "log durations", "times"],
+    ids=["log", "two tails", "zeros", "millions", "six digits", "durations", "log durations", "times"],
 )
 def test_tick_labels_stay_apart(values, monkeypatch):
     # The ticks do not depend on how long the search for the estimate was.

@@ -85,4 +85,4 @@ def test_the_rows_that_would_halve_the_error_of_two_columns():
     rows = np.random.default_rng(0).normal(size=(20_000, 2))
     found = scheffe.plan(scheffe.fit(rows, method="histogram"))
     # A histogram's error falls as n^(-1/4) in two columns, so halving it takes 16 times the rows.
-    assert 6 < found.rows_to_halve / 20_000 < 50
+    assert 6 < found.rows_needed / 20_000 < 50
