@@ -11,11 +11,12 @@ from scheffe.estimators.arrays import Flags, Floats, Ints
 
 MOST_LEAVES = 4096
 _LEAST_ROWS = 12
-"""A box with fewer is not cut."""
+"""A box with fewer rows is not cut."""
 _CLEAR_GAIN = 8.0
 """If no cut gains this much log-likelihood, the box is halved in the column that depends most on the others,
 so that later cuts can gain."""
 _PEEK_ROWS = 4096
+"""The most points of a box that are used to find that column."""
 _PRIOR_ROWS = 1.0
 """Each cut has so many imagined rows, which are shared by volume."""
 _PENALTIES = (1.0, 1.5, 2.2, 3.3, 5.0, 8.0, 14.0, 30.0, 100.0, np.inf)
@@ -34,7 +35,7 @@ class Tree:
     """Its lower child. The upper one is the next node."""
 
     def leaves_of(self, cells: Ints) -> Ints:
-        """The node of each of some rows, from their cells of shape (columns, rows)."""
+        """The leaf that each row is in, from the rows' cells, of shape (columns, rows)."""
         nodes, rows = np.zeros(cells.shape[1], np.int64), np.arange(cells.shape[1])
         while len(rows := rows[self.columns[nodes[rows]] >= 0]):
             at = nodes[rows]
@@ -77,8 +78,10 @@ class Tree:
         return shares
 
     def paying(self, rows: Floats, volumes: Floats, penalty: float) -> Flags:
-        """The cuts of the pruning with the greatest log-likelihood less a penalty for each. `rows` is every
-        node's, and `volumes` is as from `volume_shares`."""
+        """Which cuts to keep, for the greatest log-likelihood less `penalty` for each cut.
+
+        `rows` has the rows in every node, and `volumes` is from `volume_shares`.
+        """
         worth, kept = np.zeros(len(rows)), np.zeros(len(rows), dtype=bool)
         for nodes in reversed(self._levels):
             low = self.children[nodes]
@@ -100,15 +103,14 @@ class Tree:
         return masses
 
     def pruned(self, kept: Flags) -> tuple["Tree", Ints]:
-        """With only some cuts; and which of this one's nodes it has."""
+        """The tree with only the `kept` cuts, and the number that each of its nodes has in this one."""
         nodes = np.sort(np.concatenate([[0], self.children[kept], self.children[kept] + 1]))
         own = replace(self, columns=np.where(kept, self.columns, -1)[nodes], cuts=self.cuts[nodes])
         return replace(own, children=np.searchsorted(nodes, self.children[nodes])), nodes
 
 
 def _gains(lower: Floats, upper: Floats, share: Floats) -> Floats:
-    """The log-likelihood that a cut adds, from the rows on its two sides and the lower one's share of
-    volume."""
+    """The log-likelihood that a cut adds, from the rows on each side and the lower side's share of volume."""
     total, tiny = lower + upper + 1e-300, 1e-300
     return np.asarray(
         lower * np.log(lower / total / (share + tiny) + tiny)
@@ -117,12 +119,14 @@ def _gains(lower: Floats, upper: Floats, share: Floats) -> Floats:
 
 
 def grown(cells: Ints, rows: Floats, edges: Sequence[Floats], most: int = MOST_LEAVES) -> Tree:
-    """Cut the heaviest box again and again. `cells` has shape (columns, points), and `rows` each point's."""
+    """Grow a tree of at most `most` leaves, by cutting the heaviest box again and again.
+
+    `cells` has shape (columns, points), `rows` is the number of rows that each point stands for, and `edges`
+    has the edges of each column's cells.
+    """
     size = max(map(len, edges))
-    padded, across = (
-        np.array([np.pad(own, (0, size - len(own)), "edge") for own in edges]),
-        np.arange(len(edges)),
-    )
+    padded = np.array([np.pad(own, (0, size - len(own)), "edge") for own in edges])
+    across = np.arange(len(edges))
     flat, nodes = cells + across[:, None] * size, [[-1, 0, 0]]
     waiting = [(-rows.sum(), 0, np.arange(len(rows)), np.array([[0, len(own) - 1] for own in edges]).T)]
     while waiting and -waiting[0][0] >= _LEAST_ROWS and len(nodes) < 2 * most - 1:
@@ -139,19 +143,14 @@ def grown(cells: Ints, rows: Floats, edges: Sequence[Floats], most: int = MOST_L
         if gains[j, cut] < _CLEAR_GAIN:
             passed = (below + counts / 2) / weights.sum()
             peek = slice(None, None, -(-len(index) // _PEEK_ROWS))
-            j = int(
-                np.where(
-                    inside.any(axis=1), _dependences(passed.take(own[:, peek]), weights[peek]), -1
-                ).argmax()
-            )
-            cut = int(
-                np.where(
-                    inside[j], np.abs(below[j] / weights.sum() - 0.5) + np.abs(shares[j] - 0.5) / 100, 9
-                ).argmin()
-            )
+            dependences = _dependences(passed.take(own[:, peek]), weights[peek])
+            j = int(np.where(inside.any(axis=1), dependences, -1).argmax())
+            imbalance = np.abs(below[j] / weights.sum() - 0.5) + np.abs(shares[j] - 0.5) / 100
+            cut = int(np.where(inside[j], imbalance, np.inf).argmin())
         nodes[node], upper = [j, cut, len(nodes)], cells[j, index] >= cut
         for side, part in enumerate((index[~upper], index[upper])):
-            (child := box.copy())[1 - side, j] = cut
+            child = box.copy()
+            child[1 - side, j] = cut
             heapq.heappush(waiting, (-rows[part].sum(), len(nodes), part, child))
             nodes.append([-1, 0, 0])
     return Tree(*np.array(nodes).T)
@@ -167,16 +166,15 @@ def _dependences(ranks: Floats, weights: Floats) -> Floats:
 
 
 def chosen_cuts(tree: Tree, training: Floats, held: Floats, volumes: Floats) -> Flags:
-    """Those of the pruning that is nearest to the held-out rows on the Scheffé sets of all. Both have every
-    node's rows."""
+    """Which cuts to keep: those of the pruning nearest to the held-out rows on the prunings' Scheffé sets.
+
+    Of prunings that tie, the likeliest wins. `training` and `held` have the rows in every node.
+    """
     # It loads compiled loops, which a stored estimate does without.
     from scheffe.estimators.selection.cross_validation import Scoreboard
 
-    board, leaves, tried = (
-        Scoreboard(),
-        tree.columns < 0,
-        [tree.paying(training, volumes, each) for each in _PENALTIES],
-    )
+    board, leaves = Scoreboard(), tree.columns < 0
+    tried = [tree.paying(training, volumes, each) for each in _PENALTIES]
     fits = [tree.masses(training, volumes, kept)[leaves] for kept in tried]
     for fit in fits:
         board.add(fit - held[leaves] / max(held[0], 1e-300))

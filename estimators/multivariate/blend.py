@@ -1,4 +1,4 @@
-"""A weighted mean of copulas, and plain draws from any."""
+"""The independent copula, weighted means of copulas, and unconditional draws from any copula."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Independence:
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A `Copula`."""
+    """The `Copula` whose density is the weighted mean of those of `parts`."""
 
     weights: Floats
     parts: tuple[Copula, ...]
@@ -46,6 +46,7 @@ class Blend:
         return np.asarray(top + np.log(np.exp(logs - top).sum(axis=0)))
 
     def draw(self, within: Ranks, uniforms: Floats) -> tuple[Floats, Floats]:
+        """The last uniform number picks a part, and is then stretched back to (0, 1) for that part's use."""
         starts = np.cumsum(self.weights) - self.weights
         chosen = np.searchsorted(starts[1:], uniforms[-1], "right")
         points, weights = np.empty((len(within), len(chosen))), np.empty(len(chosen))
@@ -57,7 +58,10 @@ class Blend:
 
 
 def uniforms(columns: int, rows: int, rng: np.random.Generator, repeats: int = 1) -> Floats:
-    """Those for `repeats` draws in a row from each of some boxes. A box's own are a Latin hypercube."""
+    """The uniform numbers that `Copula.draw` needs for `repeats` draws from each of `rows` boxes.
+
+    The shape is (columns + SPARE_UNIFORMS, rows × repeats). A box's draws are adjacent: a Latin hypercube.
+    """
     found = rng.random((columns + SPARE_UNIFORMS, rows, repeats))
     if repeats > 1:
         found = (found + rng.permuted(np.broadcast_to(np.arange(repeats), found.shape), axis=2)) / repeats
@@ -65,6 +69,6 @@ def uniforms(columns: int, rows: int, rng: np.random.Generator, repeats: int = 1
 
 
 def drawn_ranks(copula: Copula, steps: Sequence[Steps], rows: int, rng: np.random.Generator) -> list[Floats]:
-    """The ranks of some rows that follow a copula."""
+    """Draw rows from a copula, as ranks. A point that falls in a step gets the step's whole interval."""
     points = copula.draw(everything(len(steps), rows), uniforms(len(steps), rows, rng))[0]
     return list(map(Steps.snapped, steps, points))

@@ -8,30 +8,34 @@ from scipy import sparse
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.multivariate.mixture import Coded, Frame, Mixture, log_t, softmax
 
-_DEGREES = 1.0, 4000.0
+_FEWEST_DEGREES, _MOST_DEGREES = 1.0, 4000.0
+"""The range of ν, the degrees of freedom that the components share."""
 _PROBE = 0.15
 """The likelihood is probed at this share of 1/ν, or of 1/20 if that is more, on either side."""
-_PROBED_ROWS = 16
-"""With k components one row in k is enough for that, and with more, one in so many."""
+_MOST_STRIDE = 16
+"""With k components the probes use one row in k, but at least one in this many."""
+_MOST_MOVE = 4
+"""One update moves 1/ν by at most this many times the distance between probes."""
 _PRIOR_ROWS = 3.0
 """Each component's table has so many imagined rows of the whole table's shares."""
 _LEAST_VARIANCE = 1e-8
 _LEAST_ROWS = 2.0
-"""A component with fewer is dropped."""
+"""A component with fewer rows is dropped."""
 
 
 def _patterns(frame: Frame) -> list[int]:
-    """Those that rows can have, since a row lacks a coordinate only where its column has classes."""
+    """The `Coded.patterns` that can occur. A row lacks a coordinate only where its column has classes."""
     found = [0]
     for k, j in enumerate(frame.scaled):
-        found += [each | 1 << k for each in found] if j in frame.tables else []
+        if j in frame.tables:
+            found += [each | 1 << k for each in found]
     return found
 
 
 def _probes(degrees: float) -> Floats:
     """Three values of 1/ν that are evenly spaced."""
     step = _PROBE * max(1 / degrees, 0.05)
-    return max(1 / degrees - step, 1 / _DEGREES[1]) + step * np.arange(3.0)
+    return max(1 / degrees - step, 1 / _MOST_DEGREES) + step * np.arange(3.0)
 
 
 def sums(mixture: Mixture, rows: Coded, weights: Floats, members: Ints | None = None) -> Floats:
@@ -43,11 +47,9 @@ def sums(mixture: Mixture, rows: Coded, weights: Floats, members: Ints | None = 
     frame, count, size = mixture.frame, len(mixture.weights), len(mixture.frame.scaled) + 1
     places = {pattern: at for at, pattern in enumerate(_patterns(frame))}
     moments = np.zeros((count, len(places), size * (size + 1) // 2 + 1))
-    classes, rest, every = (
-        np.zeros((count, len(frame.shares))),
-        np.zeros((count, 4)),
-        min(count, _PROBED_ROWS),
-    )
+    classes = np.zeros((count, len(frame.shares)))
+    rest = np.zeros((count, 4))
+    every = min(count, _MOST_STRIDE)
     for pattern, index in rows.blocks():
         own, dimension = rows.take(index), len(frame.observed(pattern))
         shares, squares, terms = mixture.logits(own, pattern, np.float32)
@@ -60,13 +62,9 @@ def sums(mixture: Mixture, rows: Coded, weights: Floats, members: Ints | None = 
                 shares[:, ::every], log_t(squares[:, ::every].astype(float), 1 / probe, dimension)
             )
         if frame.tables:
+            starts = np.arange(0, own.classes.size + 1, len(own.classes))
             flags = sparse.csc_array(
-                (
-                    np.ones(own.classes.size),
-                    own.classes.T.ravel(),
-                    np.arange(0, own.classes.size + 1, len(own.classes)),
-                ),
-                (len(frame.shares), len(index)),
+                (np.ones(own.classes.size), own.classes.T.ravel(), starts), (len(frame.shares), len(index))
             )
             classes += (flags @ shares.T).T
         squares += mixture.degrees
@@ -83,15 +81,19 @@ def likelihood(summed: Floats) -> float:
 
 
 def updated(mixture: Mixture, summed: Floats, rows: float, floors: Floats) -> Mixture:
-    """The M step, for sums that tell as much as so many rows. `floors` has each coordinate's least
-    variance."""
-    frame, (count, dimension), patterns = mixture.frame, mixture.means.shape, _patterns(mixture.frame)
+    """The M step: the mixture that the result of `sums` gives.
+
+    `rows` is the effective number of rows behind the sums, and `floors` has each coordinate's least variance.
+    """
+    frame, patterns = mixture.frame, _patterns(mixture.frame)
+    count, dimension = mixture.means.shape
     moments, classes = np.split(summed[:, :-4], [summed.shape[1] - 4 - len(frame.shares)], axis=1)
     moments = moments.reshape(count, len(patterns), -1)
     unit = rows / moments[..., -1].sum()
     sizes, filled = unit * moments[..., -1].sum(axis=1), np.zeros((count, dimension + 1, dimension + 1))
     for pattern, own in zip(patterns, moments.transpose(1, 0, 2), strict=True):
-        filled += _filled(mixture, frame.observed(pattern), own) if own[:, -1].any() else 0
+        if own[:, -1].any():
+            filled += _filled(mixture, frame.observed(pattern), own)
     kept = (sizes >= _LEAST_ROWS) | (sizes == sizes.max())
     sizes, filled = sizes[kept], filled[kept] / filled[kept, :1, :1]
     means = filled[:, 0, 1:]
@@ -144,14 +146,9 @@ def _shrunk(scatter: Floats, sizes: Floats) -> Floats:
 
 
 def _degrees(degrees: float, probed: Floats) -> float:
-    """The top of the parabola through the probes, within a few steps of them."""
+    """The next ν: the top of the parabola through the log-likelihoods at the three `_probes`."""
     probes, bend = _probes(degrees), probed[0] - 2 * probed[1] + probed[2]
     move = (probed[0] - probed[2]) / (2 * bend) if bend < 0 else np.sign(probed[2] - probed[0]) * np.inf
-    return float(
-        1
-        / np.clip(
-            probes[1] + np.clip(np.nan_to_num(move), -4, 4) * (probes[1] - probes[0]),
-            1 / _DEGREES[1],
-            1 / _DEGREES[0],
-        )
-    )
+    move = np.clip(np.nan_to_num(move), -_MOST_MOVE, _MOST_MOVE)
+    inverse = probes[1] + move * (probes[1] - probes[0])
+    return float(1 / np.clip(inverse, 1 / _MOST_DEGREES, 1 / _FEWEST_DEGREES))

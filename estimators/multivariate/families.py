@@ -17,8 +17,11 @@ from scheffe.estimators.selection.sample import Candidate
 _COARSE_CELLS = 16
 """The families are first compared on about so many cells a column."""
 _DEGREES = (2.0, 3.0, 4.5, 7.0, 11.0, 18.0)
+"""The degrees of freedom of the t copulas that are tried."""
 _LOG_RANGE = (-5.0, 3.0)
-"""That of the parameter θ of an Archimedean family."""
+"""The range of log θ, for the parameter θ of an Archimedean family."""
+_FISHER_RANGE = (-3.0, 3.0)
+"""The range of artanh ρ, for the correlation ρ of a t copula."""
 
 Edges = tuple[Floats, Floats]
 
@@ -26,7 +29,7 @@ Edges = tuple[Floats, Floats]
 class _Family(NamedTuple):
     name: str
     masses: Callable[[Edges, float], Floats]
-    """From the cells' edges, as ranks, and the parameter."""
+    """The cells' probabilities, from their edges as ranks and the parameter."""
     bounds: tuple[float, float]
     parameters: int
 
@@ -48,11 +51,13 @@ def _frank(u: Floats, v: Floats, theta: float) -> Floats:
 def _archimedean(
     cdf: Callable[[Floats, Floats, float], Floats], flips: tuple[bool, bool], edges: Edges, log_theta: float
 ) -> Floats:
+    """The cells' probabilities under a copula's cdf. `flips` says which columns' ranks are reversed."""
     u, v = ((1 - own if flip else own).clip(EDGE / 100, 1) for own, flip in zip(edges, flips, strict=True))
     return np.abs(np.diff(np.diff(cdf(u[:, None], v, np.exp(log_theta)), axis=0), axis=1))
 
 
 def _student(degrees: float, edges: Edges, fisher: float) -> Floats:
+    """The cells' probabilities under the t copula with correlation tanh(`fisher`), from their centres."""
     x, y = (special.stdtrit(degrees, (own[1:] + own[:-1]) / 2) for own in edges)
     rho, widths = np.tanh(fisher), [np.diff(own) for own in edges]
     joint = (1 + (x[:, None] ** 2 - 2 * rho * x[:, None] * y + y**2) / (degrees * (1 - rho**2))) ** (
@@ -63,11 +68,12 @@ def _student(degrees: float, edges: Edges, fisher: float) -> Floats:
 
 
 def _families(rising: bool) -> Iterator[_Family]:
+    """Each family, in the rotations that have positive dependence if `rising`, and else negative."""
     for (name, cdf), flip in product((("Clayton", _clayton), ("Gumbel", _gumbel)), (False, True)):
         yield _Family(name, partial(_archimedean, cdf, (flip, flip == rising)), _LOG_RANGE, 2)
     yield _Family("Frank", partial(_archimedean, _frank, (False, not rising)), _LOG_RANGE, 2)
     for degrees in _DEGREES:
-        yield _Family("t", partial(_student, degrees), (-3.0, 3.0), 3)
+        yield _Family("t", partial(_student, degrees), _FISHER_RANGE, 3)
 
 
 def _fitted(family: _Family, edges: Edges, mass: Floats, rows: float) -> tuple[float, float]:
@@ -84,14 +90,11 @@ def enter_family(validation: CrossValidation, edges: Edges) -> None:
     """Enter the likeliest of the t, Clayton, Gumbel and Frank copulas, in any rotation."""
     mass, rows = validation.sample.mass, validation.sample.rows
     u, v = (np.arange(0, len(own) - 1, max(len(own) // _COARSE_CELLS, 1)) for own in edges)
-    coarse, ends = (
-        np.add.reduceat(np.add.reduceat(mass, u, 0), v, 1),
-        (np.append(edges[0][u], 1), np.append(edges[1][v], 1)),
-    )
+    coarse = np.add.reduceat(np.add.reduceat(mass, u, 0), v, 1)
+    ends = np.append(edges[0][u], 1), np.append(edges[1][v], 1)
     first, second = (own[1:] + own[:-1] - 1 for own in edges)
-    best = max(
-        _families(bool(first @ mass @ second > 0)), key=lambda each: _fitted(each, ends, coarse, rows)[1]
-    )
+    rising = bool(first @ mass @ second > 0)
+    best = max(_families(rising), key=lambda each: _fitted(each, ends, coarse, rows)[1])
 
     def fit(stack: Floats, rows: float) -> Floats:
         return np.array([best.masses(edges, _fitted(best, edges, own, rows)[0]) for own in stack])

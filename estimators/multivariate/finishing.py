@@ -1,5 +1,4 @@
-"""From the chosen copula to a group's fit: its stated error, its notes, and the distribution of its
-scores."""
+"""From the chosen copula to a group's fit: its stated error, its notes, and the law of its scores."""
 
 from collections.abc import Sequence
 
@@ -18,13 +17,19 @@ from scheffe.estimators.multivariate.scoring import unit_free
 from scheffe.estimators.multivariate.selection import Chosen
 from scheffe.estimators.multivariate.work import Setting
 
-_DRAWS, _MATCHED_RANKS, _FEWEST_ROWS = (2**12, 2**14), 24, 50
+_FEW_DRAWS, _MANY_DRAWS = 2**12, 2**14
+"""The draws behind the law of the scores. It takes many if the sample has more rows than that."""
+_MATCHED_RANKS = 24
+"""About how many quantiles of the trial fit's scores are matched to the final fit's."""
+_FEWEST_ROWS = 50
+"""In the law of the scores, the draws weigh at least as much as this many rows."""
 _UNMATCHED = 0.6
 """A mixture that stands in for the columns' own estimates may be wrong, unseen, by this share of their
 error."""
 _BLIND = 4.0
 """With fewer rows than this for each column, no dependence would show."""
 _NOTED_MISFIT = 0.3
+"""A fit with a greater misfit, in L1, gets the note below."""
 _MISFIT = (
     "Held-out rows can be told from the estimate's own draws, so it misses some of how the columns go "
     "together. Each column's own estimate is not affected."
@@ -40,21 +45,19 @@ def finished(
     effect: DesignEffect,
     equal_rows: float,
 ) -> JointFit:
-    """Independent errors of a product add as squares, while they are
-    small."""
+    """A group's fit, from the copula that the search chose and the margins that `ranker` holds.
+
+    The stated error has four parts: the margins' error, the copula's noise, its misfit, and the dependence
+    that so few rows could not show. They add as squares, as small independent errors of a product do.
+    """
     law = JointLaw.of(ranker.margins, chosen.final)
     noise = effect.error(chosen.noise, equal_rows)
-    error = float(
-        np.linalg.norm(
-            [
-                setting.marginal_error * max(chosen.matched, _UNMATCHED),
-                noise,
-                _unsaturated(chosen.misfit),
-                _BLIND * len(columns) / setting.rows,
-            ]
-        )
-    )
-    notes = (*effect.note(equal_rows), *[_MISFIT] * (chosen.misfit > _NOTED_MISFIT))
+    marginal = setting.marginal_error * max(chosen.matched, _UNMATCHED)
+    unseen = _BLIND * len(columns) / setting.rows
+    error = float(np.linalg.norm([marginal, noise, _unsaturated(chosen.misfit), unseen]))
+    notes = tuple(effect.note(equal_rows))
+    if chosen.misfit > _NOTED_MISFIT:
+        notes += (_MISFIT,)
     effective = max(equal_rows / effect.broad, 1.0)
     return JointFit(
         law,
@@ -75,13 +78,17 @@ def _saturated(error: float) -> float:
 
 
 def _unsaturated(distance: float) -> float:
+    """The inverse of `_saturated`."""
     return float(special.ndtri((min(distance, 1.999) + 2) / 4) / np.sqrt(np.pi / 8))
 
 
 def _scores(law: JointLaw, chosen: Chosen, setting: Setting, sample: Drawn, error: float) -> ScoreLaw:
-    """From real rows, so that p-values are uniform even where the estimate is wrong. Its own draws join them,
-    with the weight of as many rows as would be as far off as it is."""
-    size, trial = _DRAWS[len(setting.sample) > _DRAWS[1]], JointLaw.of(law.margins, chosen.trial)
+    """The law of the scores, from real rows, so that p-values are uniform even where the fit is wrong.
+
+    The estimate's own draws join the rows, with the weight of a sample whose noise would equal `error`.
+    """
+    size = _MANY_DRAWS if len(setting.sample) > _MANY_DRAWS else _FEW_DRAWS
+    trial = JointLaw.of(law.margins, chosen.trial)
 
     def scores(own: JointLaw, points: Floats) -> Floats:
         return unit_free(own.log_density(points), law.margins, points)

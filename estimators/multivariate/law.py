@@ -13,29 +13,37 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.multivariate.blend import uniforms
-from scheffe.estimators.multivariate.margins import Margin
+from scheffe.estimators.multivariate.margins import FAR, Margin
 from scheffe.estimators.multivariate.ranks import Copula, middles
 
 DRAWS = 2**16
-"""Behind a probability."""
+"""The number of draws that estimate a probability."""
+REPEATS = 32
+"""The number of draws that integrate a point's density over the columns that it lacks."""
 _BATCHES = 16
-"""Those are so many Latin hypercubes, whose spread gives the standard error."""
+"""The draws of a probability form this many Latin hypercubes, whose spread gives the standard error."""
 _BLOCK = 2**15
+"""The number of points or draws that are handled at once."""
 _MOST_BOXES = 4096
+"""A condition that would take more boxes of ranks is refused."""
 _LEAST_YIELD = 1 / 300
-"""Draws under a condition are kept or rejected by their weights, which are capped so that this share is
-kept."""
+"""Under a condition, draws are rejected by their weights. Those are capped so that this share is kept."""
 _TINY = 1e-300
 
 
 class Simulated(NamedTuple):
+    """A probability that was found by simulation."""
+
     value: float
     standard_error: float
 
 
 @dataclass(frozen=True, eq=False)
 class JointLaw:
-    """Points have shape (kept columns, rows). A label is its number, and NaN is a missing value."""
+    """The law of some columns: their margins joined by a copula, perhaps under a condition.
+
+    Points have shape (kept columns, rows). A label is its number, and NaN is a missing value.
+    """
 
     all_margins: tuple[Margin, ...]
     copula: Copula
@@ -44,7 +52,7 @@ class JointLaw:
     boxes: Floats
     """Of shape (boxes, 2, columns): the ranks that it is conditioned on. They do not overlap."""
     masses: Floats
-    """The copula's integral over each."""
+    """The copula's integral over each box."""
     fixed: tuple[int, ...] = ()
     """The columns that have one given value."""
     precision: float = 0.0
@@ -52,12 +60,13 @@ class JointLaw:
 
     @classmethod
     def of(cls, margins: Sequence[Margin], copula: Copula) -> "JointLaw":
+        """The law of all the columns, with no condition."""
         d = len(margins)
         return cls(tuple(margins), copula, tuple(range(d)), np.array([[np.zeros(d), np.ones(d)]]), np.ones(1))
 
     @property
     def margins(self) -> list[Margin]:
-        """Those of its columns, before any condition."""
+        """The margins of the kept columns, before any condition."""
         return [self.all_margins[j] for j in self.kept]
 
     @cached_property
@@ -70,16 +79,16 @@ class JointLaw:
         return len(self.kept) + len(self.fixed) < len(self.all_margins)
 
     def logpdf(self, points: Floats, repeats: int) -> Floats:
-        """Of points that lack no value. An integral over other columns takes `repeats` draws."""
+        """The log density of points that lack no value. Integrating out a column takes `repeats` draws."""
         with np.errstate(divide="ignore"):
             alone = np.sum(
-                [own.log_density(x.clip(-1e300, 1e300)) for own, x in zip(self.margins, points, strict=True)],
+                [own.log_density(x.clip(-FAR, FAR)) for own, x in zip(self.margins, points, strict=True)],
                 axis=0,
             )
             return np.asarray(alone + np.log(self.dependence(points, repeats)[0]))
 
-    def log_density(self, points: Floats, repeats: int = 32) -> Floats:
-        """As a `Scorer` gives it."""
+    def log_density(self, points: Floats, repeats: int = REPEATS) -> Floats:
+        """The log density as a `Scorer` gives it: floored, and of the values that each point has."""
         return self.with_margins(points, self.dependence(points, repeats)[0])
 
     def with_margins(self, points: Floats, dependence: Floats) -> Floats:
@@ -114,9 +123,9 @@ class JointLaw:
         return found / self.masses.sum(), filled
 
     def _exact(self, points: Floats) -> Floats:
+        """The copula's density at points that need no integral, or 0 outside the condition."""
         ranks = {
-            j: self.all_margins[j].ranks(x.clip(-1e300, 1e300))
-            for j, x in zip(self.kept, points, strict=True)
+            j: self.all_margins[j].ranks(x.clip(-FAR, FAR)) for j, x in zip(self.kept, points, strict=True)
         }
         inside = np.full(points.shape[1], not self.conditioned)
         for lower, upper in self.boxes if self.conditioned else ():
@@ -134,7 +143,7 @@ class JointLaw:
         within, weights = _chosen_boxes(self.boxes, self.masses, numbers[0])
         for j, x in zip(self.kept, points, strict=True):
             ranks = np.repeat(
-                self.all_margins[j].ranks(np.nan_to_num(x).clip(-1e300, 1e300))[[0, -1]], repeats, axis=1
+                self.all_margins[j].ranks(np.nan_to_num(x).clip(-FAR, FAR))[[0, -1]], repeats, axis=1
             )
             known, span = np.repeat(~np.isnan(x), repeats), ranks[1] - ranks[0]
             inside = (within[j][0] <= middles(ranks)) & (middles(ranks) <= within[j][1])
@@ -144,9 +153,11 @@ class JointLaw:
         return drawn, (weights * own).reshape(-1, repeats)
 
     def _values(self, ranks: Floats) -> Floats:
+        """The kept columns' values, from the ranks of all the columns."""
         return np.array([self.all_margins[j].values(ranks[j]) for j in self.kept])
 
     def _draws(self, boxes: Floats, chances: Floats, numbers: Floats) -> tuple[Floats, Floats]:
+        """Weighted ranks, each from a box that is picked by `chances`. `numbers` is from `uniforms`."""
         within, weights = _chosen_boxes(boxes, chances, numbers[0])
         drawn, own = self.copula.draw(within, numbers[1:])
         return drawn, weights * own
@@ -162,11 +173,11 @@ class JointLaw:
 
     @property
     def sampling_error(self) -> float:
-        """The L1 distance from the law of its samples."""
+        """The L1 distance between the law and what `sample` draws, which the cap on weights causes."""
         return 2 * self._cap[1] if self.conditioned else 0.0
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        """Independent draws."""
+        """Independent draws, of shape (kept columns, size)."""
         parts, d = [np.empty((len(self.kept), 0))], len(self.all_margins)
         while (left := size - sum(part.shape[1] for part in parts)) > 0:
             count = _BLOCK if self.conditioned else min(left, _BLOCK)
@@ -193,7 +204,7 @@ class JointLaw:
         return np.asarray(both[(np.delete(np.diff(both, axis=1)[:, 0], self.fixed, axis=1) > 0).all(axis=1)])
 
     def _integrals(self, boxes: Floats, draws: int) -> tuple[Floats, float]:
-        """The copula's over each of some boxes, and the standard error of their sum."""
+        """The copula's integral over each box of ranks, and the standard error of their sum."""
         repeats = max(draws // (_BATCHES * max(len(boxes), 1)), 1)
         rng, means = np.random.default_rng(0), [np.empty((0, _BATCHES))]
         for own in _blocks(boxes, max(_BLOCK // (_BATCHES * repeats), 1)):
@@ -204,15 +215,17 @@ class JointLaw:
         return batches.mean(axis=1), float(batches.sum(axis=0).std(ddof=1) / _BATCHES**0.5)
 
     def probability(self, boxes: Sequence[Box], draws: int = DRAWS) -> Simulated:
-        """That of some boxes that do not overlap."""
+        """The probability of some boxes of values that do not overlap."""
         masses, error = self._integrals(self._ranked(boxes), draws)
         share = float(masses.sum() / self.masses.sum())
         return Simulated(min(share, 1.0), float(np.hypot(error / self.masses.sum(), share * self.precision)))
 
     def marginal(self, keep: Sequence[int]) -> "JointLaw":
+        """The law of the columns at these places among the kept ones."""
         return replace(self, kept=tuple(self.kept[k] for k in keep))
 
     def _within(self, boxes: Floats, refusal: str) -> "JointLaw":
+        """The law conditioned on some boxes of ranks. `refusal` is the error if they have no probability."""
         masses, error = self._integrals(boxes, 2 * DRAWS)
         if not masses.sum() > _TINY:
             raise InputError(refusal)
@@ -231,12 +244,10 @@ class JointLaw:
         boxes = self.boxes.copy()
         for k, x in values.items():
             margin, j = self.margins[k], self.kept[k]
-            ranks = margin.ranks(at := np.array([x]).clip(-1e300, 1e300))[[0, -1], 0]
-            boxes = boxes[
-                (boxes[:, 0, j] <= ranks.mean())
-                & (ranks.mean() <= boxes[:, 1, j])
-                & np.isfinite(margin.log_density(at))
-            ]
+            at = np.array([x]).clip(-FAR, FAR)
+            ranks = margin.ranks(at)[[0, -1], 0]
+            inside = (boxes[:, 0, j] <= ranks.mean()) & (ranks.mean() <= boxes[:, 1, j])
+            boxes = boxes[inside & np.isfinite(margin.log_density(at))]
             boxes[:, :, j] = ranks
         own = self._within(boxes, "The estimate has no density at that value, so nothing follows from it.")
         kept = tuple(j for k, j in enumerate(self.kept) if k not in values)
@@ -248,11 +259,10 @@ def _blocks(items: np.ndarray, size: int) -> Iterator[np.ndarray]:
 
 
 def _chosen_boxes(boxes: Floats, chances: Floats, numbers: Floats) -> tuple[list[Floats], Floats]:
-    """A box for each uniform number, and one over its chance."""
+    """Pick a box for each uniform number. Returns each column's intervals, and 1 over each pick's chance."""
     chosen = np.searchsorted(np.cumsum(chances)[:-1] / chances.sum(), numbers)
-    return [np.ascontiguousarray(own).take(chosen, axis=1) for own in boxes.T], (chances.sum() / chances)[
-        chosen
-    ]
+    within = [np.ascontiguousarray(own).take(chosen, axis=1) for own in boxes.T]
+    return within, (chances.sum() / chances)[chosen]
 
 
 def _joined(intervals: Floats) -> Floats:

@@ -18,7 +18,10 @@ _ATOM_WIDTH = 0.1
 """An atom is as likely as a range of equal probability that is this share of the quartiles' distance."""
 FLOOR = float(np.log(1e-15))
 """A scored value has at least this log density, on the scale of the quartiles, or log mass."""
-_FAR = 1e300
+FAR = 1e300
+"""Values are clipped to this size, so that infinite ones have ranks too."""
+NORMAL_IQR = 1.35
+"""The distance between the quartiles of the standard normal law."""
 
 
 class _Points(NamedTuple):
@@ -47,7 +50,7 @@ class _Pieces(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class NumberMargin:
-    """That of numbers or times."""
+    """The margin of a column of numbers or times."""
 
     density: Density
     spelled: bool
@@ -80,7 +83,7 @@ class NumberMargin:
         gaps = np.diff(np.concatenate([[-np.inf], values, [np.inf]])) / 4
         slack = np.minimum(SINGLE_PRECISION * np.abs(values) * self.spelled, np.minimum(gaps[:-1], gaps[1:]))
         least, past = values - slack, np.nextafter(values + slack, np.inf)
-        cuts = np.unique(np.concatenate([[-_FAR], axis.edges[:-1], axis.starts[-1:], least, past, [_FAR]]))
+        cuts = np.unique(np.concatenate([[-FAR], axis.edges[:-1], axis.starts[-1:], least, past, [FAR]]))
         ends = np.array([cuts[:-1], np.nextafter(cuts[1:], -np.inf)])
         cdf = np.array([masses.below(density.mass, density.tilts, [axis.cut(x)]) for x in ends])
         pdf = np.array([density.pdf(x[:, None]) for x in ends])
@@ -97,39 +100,36 @@ class NumberMargin:
         origins, widths = np.append(ends[1, 0], ends[0, 1:]), np.maximum(ends[1] - ends[0], 1e-300)
         with np.errstate(over="ignore"):
             lines = [
-                np.column_stack([origins, y[0], ((y[1] - y[0]) / widths).clip(-_FAR, _FAR)])
-                for y in (cdf, pdf)
+                np.column_stack([origins, y[0], ((y[1] - y[0]) / widths).clip(-FAR, FAR)]) for y in (cdf, pdf)
             ]
-        (tied := np.full(len(on), np.nan))[on] = values[own]
+        tied = np.full(len(on), np.nan)
+        tied[on] = values[own]
         return _Pieces(Lookup(cuts, self.small), lines[0], lines[1], spans, tied, atoms)
 
     def _located(self, x: Floats) -> tuple[Floats, Codes]:
-        x, pieces = (
-            read_only(np.ascontiguousarray(self.density.axes[0].wrapped(x))),
-            np.zeros(len(x), np.int32),
-        )
+        """The values, wrapped if the column is periodic, and the piece that each is in."""
+        x = read_only(np.ascontiguousarray(self.density.axes[0].wrapped(x)))
+        pieces = np.zeros(len(x), np.int32)
         self._pieces.lookup.locate(x, pieces)
         return x, pieces
 
     def ranks(self, x: Floats) -> Floats:
-        """Those of some finite values."""
+        """The ranks of some finite values, of shape (2, rows) if the column has steps, or else (1, rows)."""
         x, pieces = self._located(x)
         lower = loops.linear(x, pieces, self._pieces.ranks).clip(0, 1)
-        return (
-            np.array([lower, lower + self._pieces.spans.take(pieces)])
-            if len(self.steps.lower)
-            else lower[None]
-        )
+        if not len(self.steps.lower):
+            return lower[None]
+        return np.array([lower, lower + self._pieces.spans.take(pieces)])
 
     def log_density(self, x: Floats) -> Floats:
-        """That of some finite values, or the log mass of an atom."""
+        """The log density of some finite values. That of an atom is its log mass."""
         heights = loops.linear(*self._located(x), self._pieces.heights)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(np.maximum(heights, 0, out=heights), out=heights))
 
     def floored(self, x: Floats) -> Floats:
-        """The same for any values but NaN. Far out, it falls as slowly as a Cauchy density."""
-        (centre, spread), x = self.centre_and_spread, x.clip(-_FAR, _FAR)
+        """`log_density` with a floor, for any values but NaN. Far out, it falls as a Cauchy density does."""
+        (centre, spread), x = self.centre_and_spread, x.clip(-FAR, FAR)
         logs = self.log_density(x)
         if len(low := np.flatnonzero(~(logs >= FLOOR - np.log(spread)))):
             floor = FLOOR + np.log(spread) - 2 * np.log(spread + np.abs(x[low] - centre))
@@ -137,7 +137,7 @@ class NumberMargin:
         return logs
 
     def respelled(self, x: Floats) -> Floats:
-        """With each other spelling of a tied value, such as its float32, made that value."""
+        """The values, with each other spelling of a tied value, such as its float32, made that value."""
         if not self.spelled or not len(self._points.values):
             return x
         known = self._pieces.values.take(self._located(x)[1])
@@ -152,16 +152,14 @@ class NumberMargin:
 
     def intervals(self, lower: float, upper: float) -> Floats:
         """Of shape (intervals, 2): the ranks of the values above one bound and at most another."""
-        return np.where(
-            np.isinf(ends := np.array([lower, upper])), ends > 0, self.density.cdf(ends[:, None])
-        )[None]
+        ends = np.array([lower, upper])
+        return np.where(np.isinf(ends), ends > 0, self.density.cdf(ends[:, None]))[None]
 
     @cached_property
     def centre_and_spread(self) -> tuple[float, float]:
         """The median and the quartiles' distance, of the smooth part if there is one."""
-        low, middle, high = (self.density.without_atoms() or self.density).quantile(
-            np.array([0.25, 0.5, 0.75])
-        )
+        density = self.density.without_atoms() or self.density
+        low, middle, high = density.quantile(np.array([0.25, 0.5, 0.75]))
         return float(middle), float(high - low or np.ptp(self.density.axes[0].ends) or 1.0)
 
     @property
@@ -190,7 +188,7 @@ class NumberMargin:
 
 @dataclass(frozen=True, eq=False)
 class LabelMargin:
-    """That of text, whose values are the labels' numbers. A number past the last is a label never seen."""
+    """The margin of a column of text. A value is a label's number, or one past the last if it is unseen."""
 
     shares: Floats
     order: Ints
@@ -200,6 +198,7 @@ class LabelMargin:
 
     @cached_property
     def _ends(self) -> Floats:
+        """Of shape (2, labels + 1): the ends of each label's ranks. An unseen label has none."""
         passed = np.cumulative_sum(self.shares[self.order], include_initial=True)
         ends = np.zeros((2, len(self.shares) + 1))
         ends[:, self.order] = passed[:-1] / passed[-1], passed[1:] / passed[-1]
@@ -225,6 +224,7 @@ class LabelMargin:
         return np.asarray(seen[np.searchsorted(self.steps.upper[:-1], ranks)], dtype=float)
 
     def intervals(self, lower: float, upper: float) -> Floats:
+        """Of shape (labels, 2): the ranks of the labels with numbers above one bound and at most another."""
         return np.asarray(self._ends[:, self.order[(lower < self.order) & (self.order <= upper)]].T)
 
 

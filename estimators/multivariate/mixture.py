@@ -16,13 +16,19 @@ BLOCK = 4096
 _NARROW = 1 / 16
 """A draw within an interval of ranks this narrow starts from a random point of it."""
 _RAKING_ROUNDS = 30
+"""The rounds of iterative proportional fitting that match the classes' shares to the columns' own."""
+_STRETCH = 1009
+"""The fractional part of a uniform number times this serves as a further uniform number."""
 _TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """One column's ranks in cells. Each is a class, but for the *free* ones, which together are the last.
-    Only there does a row have a coordinate."""
+    """One column's ranks, cut into cells.
+
+    Each cell is a class of its own, such as a label or an atom, except the *free* cells, which together are
+    the last class. A row has a coordinate in the column only if it is in a free cell.
+    """
 
     cells: Knots
     free: Flags
@@ -34,6 +40,7 @@ class Classes:
 
     @cached_property
     def shares(self) -> Floats:
+        """Each class's probability."""
         return totals(self.numbers, np.diff(self.cells.at), int(np.count_nonzero(~self.free)) + 1)
 
     def free_ranks(self, ranks: Floats) -> Floats:
@@ -78,7 +85,7 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Each column's classes and, if it has free rows, its scale."""
+    """How a mixture sees the columns: each one's classes and, if it has free rows, its scale."""
 
     classes: tuple[Classes, ...]
     warps: tuple[Warp | None, ...]
@@ -90,7 +97,7 @@ class Frame:
 
     @cached_property
     def tables(self) -> dict[int, slice]:
-        """The columns that have several classes, with the places of those."""
+        """The columns that have several classes, each with the place of its classes in `shares`."""
         sizes = {j: len(own.shares) for j, own in enumerate(self.classes) if not own.free.all()}
         return {
             j: slice(end - size, end)
@@ -99,20 +106,19 @@ class Frame:
 
     @cached_property
     def shares(self) -> Floats:
-        """Those of the classes of all tables."""
+        """The probabilities of the classes of all tables, end to end."""
         return np.concatenate([[], *(self.classes[j].shares for j in self.tables)])
 
     def observed(self, pattern: int) -> Ints:
+        """The coordinates that rows with this pattern have."""
         return np.array([k for k in range(len(self.scaled)) if not pattern >> k & 1], dtype=np.int64)
 
     def coded(self, points: Floats, given: Flags | None = None) -> Coded:
-        """From points of shape (columns, rows), of which only some may be given."""
+        """Code some ranks of shape (columns, rows). `given` may flag those that are known."""
         rows = points.shape[1]
         y, patterns, jacobian = np.zeros((len(self.scaled), rows)), np.zeros(rows, np.int64), np.zeros(rows)
-        classes, free = (
-            np.empty((len(self.tables), rows), np.int32),
-            np.ones(points.shape, bool) if given is None else given.copy(),
-        )
+        classes = np.empty((len(self.tables), rows), np.int32)
+        free = np.ones(points.shape, bool) if given is None else given.copy()
         for k, (j, places) in enumerate(self.tables.items()):
             own, cells = self.classes[j], self.classes[j].cells.cells(points[j])
             classes[k] = np.where(free[j], places.start + own.numbers[cells], len(self.shares))
@@ -128,13 +134,14 @@ class Frame:
 
 
 def products(y: Floats) -> Floats:
-    """Of shape (terms, rows): the product of each two of 1 and the coordinates, as `triu_indices` has
-    them."""
+    """The product of each two of 1 and the coordinates, of shape (terms, rows), in `triu_indices` order."""
     size = len(y) + 1
     found, start = np.empty((size * (size + 1) // 2, y.shape[1])), size
     found[0], found[1:size] = 1, y
     for k, own in enumerate(y):
-        np.multiply(own, y[k:], out=found[start : (start := start + len(y) - k)])
+        past = start + len(y) - k
+        np.multiply(own, y[k:], out=found[start:past])
+        start = past
     return found
 
 
@@ -160,15 +167,17 @@ def softmax(logits: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A `Copula` once it is `matched`, and otherwise nearly one. Components run along each array's first
-    axis."""
+    """A mixture of t laws with common degrees of freedom. Components run along each array's first axis.
+
+    It is a `Copula` once it is `matched`. Until then its marginals are only nearly uniform.
+    """
 
     frame: Frame
     weights: Floats
     means: Floats
     covariances: Floats
     shares: Floats
-    """Of the classes of all tables."""
+    """Each component's probabilities of the classes of all tables."""
     degrees: float
 
     @property
@@ -178,6 +187,7 @@ class Mixture:
 
     @cached_property
     def _forms(self) -> dict[int, tuple[Floats, Floats]]:
+        """The cache of `_form`, by pattern."""
         return {}
 
     def _form(self, pattern: int) -> tuple[Floats, Floats]:
@@ -202,7 +212,8 @@ class Mixture:
         """For rows of one pattern: their log density in each component, their squared distances from it, and
         the `products` of their coordinates."""
         (form, logs), seen = self._form(pattern), self.frame.observed(pattern)
-        squares: Floats = (form @ (terms := products(rows.y[seen]))).clip(0, 1e30).astype(dtype, copy=False)
+        terms = products(rows.y[seen])
+        squares: Floats = (form @ terms).clip(0, 1e30).astype(dtype, copy=False)
         logits = log_t(squares, self.degrees, len(seen))
         logits += logs[:, None].astype(dtype)
         for own in rows.classes:
@@ -213,25 +224,26 @@ class Mixture:
         """Each row's log density, and its likeliest component."""
         found, likeliest = rows.jacobian.copy(), np.empty(len(rows.jacobian), np.int64)
         for pattern, index in rows.blocks():
-            found[index] += softmax(logits := self.logits(rows.take(index), pattern)[0])
+            logits = self.logits(rows.take(index), pattern)[0]
+            found[index] += softmax(logits)
             likeliest[index] = logits.argmax(axis=0)
         return found, likeliest
 
     def log_density(self, ranks: Ranks) -> Floats:
-        """A step that is no class counts as its middle."""
+        """The log density at some ranks. A step that is no class counts as its middle."""
         return self.likelihoods(self.frame.coded(np.array([middles(own) for own in ranks])))[0]
 
     def _free_weights(self, j: int) -> Floats:
         return self.weights * (self.shares[:, self.frame.tables[j].stop - 1] if j in self.frame.tables else 1)
 
     def marginal_cdf(self, j: int, y: Floats) -> Floats:
-        """That of column j's coordinate."""
+        """The cdf of column j's coordinate, among the rows that have one."""
         k, weights = list(self.frame.scaled).index(j), self._free_weights(j)
         z = (y - self.means[:, k, None]) / np.sqrt(self.covariances[:, k, k, None])
         return np.asarray(weights @ special.stdtr(self.degrees, z) / weights.sum())
 
     def matched(self, knots: int) -> "Mixture":
-        """With each scale bent, and the shares scaled, so that its marginals are exactly uniform."""
+        """The mixture with each scale bent, and the shares raked, so that its marginals are uniform."""
         shares = self.shares.copy()
         for _ in range(_RAKING_ROUNDS):
             shares *= self.frame.shares / np.maximum(self.weights @ shares, _TINY)
@@ -271,11 +283,9 @@ class Mixture:
     def _drawn(
         self, rows: Coded, pattern: int, points: Floats, lower: Floats, upper: Floats, uniforms: Floats
     ) -> tuple[Floats, Floats]:
-        frame, (logits, squares, _), at = (
-            self.frame,
-            self.logits(rows, pattern),
-            np.arange(len(rows.jacobian)),
-        )
+        """`draw` for rows of one pattern."""
+        frame, at = self.frame, np.arange(len(rows.jacobian))
+        logits, squares, _ = self.logits(rows, pattern)
         given, seen, columns = upper - lower <= _NARROW, frame.observed(pattern), list(frame.scaled)
         for j in frame.tables:
             if np.any(bounded := ~given[j] & (upper[j] - lower[j] < 1)):
@@ -284,22 +294,15 @@ class Mixture:
         weights = np.exp(np.minimum(softmax(logits) + rows.jacobian, 600))
         k = (logits.cumsum(axis=0)[:-1] < uniforms[-1]).sum(axis=0)
         table = spaced(512).clip(EDGE, 1 - EDGE)
-        gamma = np.exp(
-            np.interp(
-                special.logit(uniforms[-2]),
-                special.logit(table),
-                np.log(special.gammaincinv((self.degrees + len(seen)) / 2, table)),
-            )
-        )
+        log_quantiles = np.log(special.gammaincinv((self.degrees + len(seen)) / 2, table))
+        gamma = np.exp(np.interp(special.logit(uniforms[-2]), special.logit(table), log_quantiles))
         spread = np.sqrt((self.degrees + squares[k, at]) / (2 * gamma))
         others = sorted(
             set(range(len(frame.scaled))) - set(seen), key=lambda c: np.mean((upper - lower)[columns[c]])
         )
         order = np.array([*seen, *others], dtype=np.int64)
-        roots, z = (
-            np.linalg.cholesky(self.covariances[:, order[:, None], order]),
-            np.zeros((len(order), len(at))),
-        )
+        roots = np.linalg.cholesky(self.covariances[:, order[:, None], order])
+        z = np.zeros((len(order), len(at)))
         for place, c in enumerate(order.tolist()):
             centre = self.means[k, c] + np.einsum("ri,ir->r", roots[k, place, :place], z[:place])
             if place < len(seen):
@@ -309,10 +312,8 @@ class Mixture:
             drawn, score, share = self._column(
                 j, k, (lower[j], upper[j]), uniforms[j], centre, spread * roots[k, place, place]
             )
-            points[j], z[place] = (
-                np.where(given[j], points[j], drawn),
-                spread * np.where(given[j], special.ndtri(uniforms[j]), score),
-            )
+            points[j] = np.where(given[j], points[j], drawn)
+            z[place] = spread * np.where(given[j], special.ndtri(uniforms[j]), score)
             weights *= np.where(given[j], 1, share)
         for j in frame.tables.keys() - frame.scaled:
             drawn = self._in_classes(j, k, between(self._interval(j, k, lower[j], upper[j])[0], uniforms[j]))
@@ -322,11 +323,8 @@ class Mixture:
     def _passed(self, j: int) -> Floats:
         """Each component's probability of column j's classes up to each edge, without the free one."""
         own = self.frame.classes[j]
-        return np.asarray(
-            np.cumulative_sum(
-                self.shares[:, self.frame.tables[j]][:, own.numbers] * ~own.free, axis=1, include_initial=True
-            )
-        )
+        shares = self.shares[:, self.frame.tables[j]][:, own.numbers] * ~own.free
+        return np.asarray(np.cumulative_sum(shares, axis=1, include_initial=True))
 
     def _interval(self, j: int, k: Ints, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """In some components: the classes' probability up to each end of an interval, and the free class's if
@@ -362,16 +360,17 @@ class Mixture:
                 for bound, own in enumerate(ends)
             )
         total = end - start + free * (high - low) + _TINY
-        classed = (reached := uniforms * total) < end - start
+        reached = uniforms * total
+        classed = reached < end - start
         share = np.where(
             classed, reached / (end - start + _TINY), low + (reached - (end - start)) / (free + _TINY)
         )
         # A row in a class has no coordinate, and its score is free of the class.
-        score = special.ndtri(np.where(classed, share * 1009 % 1, share).clip(1e-300, 1 - 1e-16))
+        score = special.ndtri(np.where(classed, share * _STRETCH % 1, share).clip(1e-300, 1 - 1e-16))
         y = centre + spread * score
         ranks = np.where(
             (y < warp.values[0]) | (y > warp.values[-1]),
-            between(np.array(ends), uniforms * 1009 % 1),
+            between(np.array(ends), uniforms * _STRETCH % 1),
             warp.inverse(y),
         )
         if classed.any():

@@ -10,37 +10,48 @@ from scipy import optimize, special
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.multivariate import em
-from scheffe.estimators.multivariate.margins import Margin, NumberMargin
+from scheffe.estimators.multivariate.margins import NORMAL_IQR, Margin, NumberMargin
 from scheffe.estimators.multivariate.mixture import Classes, Coded, Frame, Mixture
 from scheffe.estimators.multivariate.ranks import EDGE, Knots, RankedRows, Steps, Warp, distinct_ranks, spaced
-from scheffe.estimators.multivariate.work import Entrant, Search, Setting, Summed, noise_of
+from scheffe.estimators.multivariate.work import Entrant, Search, Setting, Summed, mean_log_density, noise_of
 from scheffe.estimators.words import counted
 
-_CLASS_SHARE, _ATOM_SHARE, _MOST_ATOMS = 0.15, 0.005, 8
-"""A number is a class with the first share, or with the second if it is one of so few atoms."""
-_MOST_MIXED, _BINS = 5, 6
-"""So many columns may have both classes and a coordinate. In others the free rows are cut into classes."""
+_CLASS_SHARE = 0.15
+"""A tied value with this share of the rows is a class of its own."""
+_ATOM_SHARE, _MOST_ATOMS = 0.005, 8
+"""So is an atom with `_ATOM_SHARE` of them, if its column has at most `_MOST_ATOMS` of those."""
+_MOST_MIXED = 5
+"""The number of columns that may have both classes and a coordinate."""
+_BINS = 6
+"""In any further such column, the free rows are cut into this many classes."""
 _FIRST_ROWS, _FIRST_COMPONENTS = 20_000, 8
-"""Every scale is tried with these, and only the best with more."""
+"""Every scale is tried with at most these rows and components."""
 SEARCH_ROWS, _MOST_COMPONENTS = 100_000, 64
+"""The best two scales then go on with at most these."""
 _STEPS, _SPLIT_STEPS = 25, 10
+"""The most EM steps for a fit, and for a trial split of its components."""
 _SETTLED = 0.02
 """EM stops once a step gains less than this for each parameter."""
 _SPLIT_COST = 0.9
 """A split must gain this for each parameter that it adds. Chance alone gains a half."""
 _NEAR = 0.01
-_PASSES, _COSTLY = 4, 16
-"""A mixture of more components than the second gets half as many passes."""
+"""A mixture stops growing once it cannot come within this share of a rival's mean log density."""
+_PASSES = 4
+"""The most passes over all the rows."""
+_COSTLY = 16
+"""A mixture with more components gets half as many passes, unless the sample has all the rows."""
 _BIAS = 0.7
 """Components are added until the next would cost more than it gains, so many of them leave a bias as well."""
 _OWN_SCALES = ("plain scales", "log scales")
 """On these, a mixture needs nothing of the columns' own estimates."""
-_AGREEING = 1.1
 _CLOSE = 0.005
-"""So a start on them is kept in place of the second best, if it is this near the best in mean log density."""
-_LEAK, _MARGINAL_GAP = 1e-3, 1.5
-"""A mixture stays unmatched only if it puts less than the first outside each column's support, and its cdfs
-are within the second over √rows of the columns' own."""
+"""So a start on them is kept in place of the second best, if it is this near that in mean log density."""
+_AGREEING = 1.1
+"""A mixture's marginals agree with the columns' own estimates within this multiple of the latter's error."""
+_LEAK = 1e-3
+"""A mixture may stay unmatched only if it puts less than this outside each column's support."""
+_MARGINAL_GAP = 1.5
+"""Its cdfs must also be within this, over √rows, of the columns' own."""
 
 
 class Start(NamedTuple):
@@ -53,6 +64,7 @@ class Start(NamedTuple):
 
 
 def _classes(all_steps: Sequence[Steps]) -> tuple[Classes, ...]:
+    """Each column's classes, from its steps."""
     found = []
     for steps in all_steps:
         mass, apart = steps.upper - steps.lower, steps.apart
@@ -73,25 +85,25 @@ def _classes(all_steps: Sequence[Steps]) -> tuple[Classes, ...]:
 
 
 def _knots(setting: Setting) -> int:
+    """The number of knots in a column's scale."""
     return int(np.clip(8 * setting.rows**0.5, 256, 512 if setting.quick else 4096))
 
 
 def _scores(classes: Sequence[Classes], knots: int, degrees: float = np.inf) -> Frame:
     """The frame of normal scores, or of those of a t law."""
     ranks = spaced(knots)
-    values = (
-        special.ndtri(ranks.clip(EDGE / 1e3, 1 - EDGE / 1e3))
-        if np.isinf(degrees)
-        else special.stdtrit(degrees, ranks.clip(EDGE / 1e3, 1 - EDGE / 1e3))
-    )
+    inner = ranks.clip(EDGE / 1e3, 1 - EDGE / 1e3)
+    values = special.ndtri(inner) if np.isinf(degrees) else special.stdtrit(degrees, inner)
     return Frame(
         tuple(classes), tuple(own.warp(ranks, values) if own.free.any() else None for own in classes)
     )
 
 
 def _own_scale(classes: Classes, margin: Margin, logarithmic: bool, knots: int) -> Warp | None:
-    """A column's own values or their logs, with the median at 0 and the quartiles as far apart as a normal
-    law's."""
+    """The scale of a column's own values or their logs, or None if it has no free rows.
+
+    The median is at 0, and the quartiles are as far apart as a standard normal law's.
+    """
     if not classes.free.any():
         return None
     assert isinstance(margin, NumberMargin)
@@ -108,11 +120,11 @@ def _own_scale(classes: Classes, margin: Margin, logarithmic: bool, knots: int) 
     )
     ranks, values = classes.free_ranks(both), np.cumulative_sum(rises, include_initial=True)
     low, middle, high = np.interp([0.25, 0.5, 0.75], ranks, values)
-    warp = classes.warp(ranks, (values - middle) * (1.35 / (high - low or 1.0)))
+    warp = classes.warp(ranks, (values - middle) * (NORMAL_IQR / (high - low or 1.0)))
     if margin.density.axes[0].lattice or margin.density.rounded:
         return warp
-    # The column's density multiplies the copula's, and must cancel here. It is not quite the slope of its
-    # ranks.
+    # The column's density multiplies the copula's, and must cancel here.
+    # It is not quite the slope of the column's ranks.
     x = np.interp(warp.knots.at, *quantiles)
     with np.errstate(divide="ignore", invalid="ignore"):
         offsets = np.log(np.diff(warp.knots.at) / np.diff(x)) - margin.log_density((x[1:] + x[:-1]) / 2)
@@ -120,18 +132,17 @@ def _own_scale(classes: Classes, margin: Margin, logarithmic: bool, knots: int) 
 
 
 class _Fitter:
-    """EM on some of a sample's training rows."""
+    """EM on the first `most` of a sample's training rows. `floors` has each coordinate's least variance."""
 
     def __init__(self, setting: Setting, frame: Frame, floors: Floats, most: int) -> None:
-        self.setting, self.frame, self.floors, rows = setting, frame, floors, setting.training(most)
-        self.points, self.weights, self.size = (
-            _jittered(rows),
-            rows.weights,
-            rows.equal_rows / setting.design_effect,
-        )
+        self.setting, self.frame, self.floors = setting, frame, floors
+        rows = setting.training(most)
+        self.points, self.weights = _jittered(rows), rows.weights
+        self.size = rows.equal_rows / setting.design_effect
         self.rows, self.held = frame.coded(self.points), setting.held_out(most // 3)
 
     def single(self, degrees: float = 20.0) -> Mixture:
+        """The fit of one component."""
         p = len(self.frame.scaled)
         start = Mixture(
             self.frame, np.ones(1), np.zeros((1, p)), np.eye(p)[None], self.frame.shares[None], degrees
@@ -139,26 +150,20 @@ class _Fitter:
         return self.settled(start, _STEPS)
 
     def settled(self, mixture: Mixture, steps: int) -> Mixture:
+        """The mixture after at most so many EM steps."""
         before = -np.inf
         for _ in range(steps):
             summed = em.sums(mixture, self.rows, self.weights)
-            mixture, now = (
-                em.updated(mixture, summed, self.size, self.floors),
-                em.likelihood(summed) / self.weights.sum(),
-            )
+            mixture = em.updated(mixture, summed, self.size, self.floors)
+            now = em.likelihood(summed) / self.weights.sum()
             if (now - before) * self.size < _SETTLED * mixture.parameters:
                 break
             before = now
         return mixture
 
     def score(self, mixture: Mixture) -> float:
-        """The mean log density of the held-out rows, of which a few far out cannot rule."""
-        return float(
-            np.average(
-                np.logaddexp(mixture.log_density(self.held.ranks), -np.log(self.size)),
-                weights=self.held.weights,
-            )
-        )
+        """The mean log density of the held-out rows."""
+        return mean_log_density(mixture, self.held, self.size)
 
     def grown(self, mixture: Mixture, most: int, rival: float = -np.inf) -> Mixture:
         """Split every component, keep the splits that pay, and go on while held-out rows agree and it may yet
@@ -166,26 +171,19 @@ class _Fitter:
         best, score, failures = mixture, self.score(mixture), 0
         while len(mixture.weights) < most and failures < 2:
             before, members = mixture.likelihoods(self.rows)
-            parents, sides = (
-                np.arange(len(mixture.weights)),
-                self._sides(members, len(mixture.weights), failures),
-            )
+            parents = np.arange(len(mixture.weights))
+            sides = self._sides(members, failures)
             split = self.settled(self._split(mixture, parents, members, sides), _SPLIT_STEPS)
             gains = np.bincount(
                 members, (split.likelihoods(self.rows)[0] - before) * self.weights, len(parents)
             )
             gains *= self.size / self.weights.sum()
-            paying = np.argsort(-gains)[
-                : min(
-                    most - len(parents),
-                    np.count_nonzero(gains > _SPLIT_COST * mixture.parameters / len(parents) + 3),
-                )
-            ]
+            cost = _SPLIT_COST * mixture.parameters / len(parents) + 3
+            paying = np.argsort(-gains)[: min(most - len(parents), np.count_nonzero(gains > cost))]
             if len(paying):
-                mixture = self.settled(
-                    split if len(paying) == len(parents) else self._split(mixture, paying, members, sides),
-                    _STEPS,
-                )
+                if len(paying) < len(parents):
+                    split = self._split(mixture, paying, members, sides)
+                mixture = self.settled(split, _STEPS)
             if len(paying) and (own := self.score(mixture)) > score:
                 best, gain, score, failures = mixture, own - score, own, 0
                 if score + gain * (np.log2(most / len(best.weights)) + 1) < rival - _NEAR * abs(rival):
@@ -194,7 +192,7 @@ class _Fitter:
                 mixture, failures = best, failures + 1
         return best
 
-    def _sides(self, members: Ints, count: int, attempt: int) -> Ints:
+    def _sides(self, members: Ints, attempt: int) -> Ints:
         """Each row's side of a cut through its component: across the longest axis of its normal scores or, on
         a second attempt, across that in which they are most skewed."""
         sides, scores = np.zeros(len(members), np.int64), special.ndtri(self.points.clip(1e-3, 1 - 1e-3))
@@ -210,14 +208,16 @@ class _Fitter:
         return sides
 
     def _split(self, mixture: Mixture, chosen: Ints, members: Ints, sides: Ints) -> Mixture:
+        """The mixture with each chosen component split in two, by the `sides` of its `members`."""
         count = len(mixture.weights)
         copies, twins = np.append(np.arange(count), chosen), np.arange(count)
         twins[chosen] = count + np.arange(len(chosen))
         both = replace(
             mixture,
-            **{
-                name: getattr(mixture, name)[copies] for name in ("weights", "means", "covariances", "shares")
-            },
+            weights=mixture.weights[copies],
+            means=mixture.means[copies],
+            covariances=mixture.covariances[copies],
+            shares=mixture.shares[copies],
         )
         summed = em.sums(both, self.rows, self.weights, np.where(sides, twins[members], members))
         return em.updated(both, summed, self.size, self.floors)
@@ -234,18 +234,15 @@ def _jittered(rows: RankedRows) -> Floats:
 
 
 def _first(setting: Setting, scale: str, frame: Frame, floors: Floats) -> Start:
+    """A small mixture on one scale, from few rows."""
     fitter = _Fitter(setting, frame, floors, _FIRST_ROWS)
     return _judged(fitter, scale, fitter.grown(fitter.single(), _FIRST_COMPONENTS))
 
 
 def _judged(fitter: _Fitter, scale: str, mixture: Mixture) -> Start:
+    """The mixture as a `Start`, with the score of the better of its `_variants`."""
     variants = _variants(mixture, scale, fitter.setting, fitter.size)
-    return Start(
-        scale,
-        mixture,
-        fitter.floors,
-        max(map(fitter.score, variants)),
-    )
+    return Start(scale, mixture, fitter.floors, max(map(fitter.score, variants)))
 
 
 def _t_copula(setting: Setting, classes: Sequence[Classes], floors: Floats) -> Start:
@@ -264,6 +261,7 @@ def _t_copula(setting: Setting, classes: Sequence[Classes], floors: Floats) -> S
 
 
 def _further(setting: Setting, start: Start, rival: float) -> Start:
+    """A start after it has grown on more rows."""
     fitter = _Fitter(setting, start.mixture.frame, start.floors, SEARCH_ROWS)
     return _judged(
         fitter, start.scale, fitter.grown(fitter.settled(start.mixture, _STEPS), _MOST_COMPONENTS, rival)
@@ -279,7 +277,8 @@ def _variants(mixture: Mixture, scale: str, setting: Setting, rows: float) -> li
         reached = mixture.marginal_cdf(j, warp(ranks)[0])
         near &= reached[0] + 1 - reached[-1] < max(_LEAK, 3 / rows)
         near &= np.abs(reached - mixture.frame.classes[j].free_ranks(ranks)).max() < _MARGINAL_GAP / rows**0.5
-    return [mixture.matched(_knots(setting)), *[mixture] * bool(near)]
+    matched = mixture.matched(_knots(setting))
+    return [matched, mixture] if near else [matched]
 
 
 def starts(setting: Setting, margins: Sequence[Margin]) -> Search[list[Start]]:
@@ -288,23 +287,20 @@ def starts(setting: Setting, margins: Sequence[Margin]) -> Search[list[Start]]:
     frames = {"normal scores": _scores(classes, _knots(setting))}
     if scaled := frames["normal scores"].scaled:
         for scale in _OWN_SCALES:
-            frames[scale] = Frame(
-                classes,
-                tuple(
-                    _own_scale(*each, scale == "log scales", _knots(setting))
-                    for each in zip(classes, margins, strict=True)
-                ),
+            warps = (
+                _own_scale(own, margin, scale == "log scales", _knots(setting))
+                for own, margin in zip(classes, margins, strict=True)
             )
+            frames[scale] = Frame(classes, tuple(warps))
         plain, logs = (frames[scale].scaled for scale in _OWN_SCALES)
         if all(np.array_equal(plain[j].values, logs[j].values) for j in scaled):
             del frames["log scales"]
     # No component may sit on one value of a fine lattice.
     floors = np.array([margins[j].grain for j in scaled]) ** 2
     jobs = [partial(_first, setting, *each, floors) for each in frames.items()]
-    found: list[Start] = yield [
-        *jobs,
-        *[partial(_t_copula, setting, classes, floors)] * (len(scaled) > 1 and not setting.quick),
-    ]
+    if len(scaled) > 1 and not setting.quick:
+        jobs.append(partial(_t_copula, setting, classes, floors))
+    found: list[Start] = yield jobs
     best = max(found, key=lambda each: each.score)
     others = sorted(
         (each for each in found if each is not best),
@@ -314,8 +310,10 @@ def starts(setting: Setting, margins: Sequence[Margin]) -> Search[list[Start]]:
 
 
 def developed(setting: Setting, found: Sequence[Start], rival: float) -> Search[list[Start]]:
-    """The same on more rows, and with as many components as pay. `rival` is the best mean log density of the
-    other candidates."""
+    """The starts, grown on more rows to as many components as pay.
+
+    `rival` is the best mean log density of the other candidates.
+    """
     if setting.quick or (
         len(setting.sample) <= _FIRST_ROWS and len(found[0].mixture.weights) < _FIRST_COMPONENTS
     ):
@@ -336,24 +334,22 @@ def _name(mixture: Mixture, scale: str) -> str:
 
 
 def _entrant(setting: Setting, scale: str, final: Mixture, trial: Mixture, rows: float) -> Entrant:
-    """The likelier of its variants."""
+    """The mixture as a candidate: matched to the columns' own estimates, or left as it is.
+
+    It is left if it is then likelier on the held-out rows, or if its marginals agree with those estimates.
+    `rows` is the effective number behind `trial`.
+    """
     name, bias = _name(final, scale), 1 + _BIAS * (1 - len(final.weights) ** -0.5)
+    finals = _variants(final, scale, setting, setting.rows)
+    trials = _variants(trial, scale, setting, rows)
     found = []
-    for unmatched, both in enumerate(
-        zip(
-            _variants(final, scale, setting, setting.rows),
-            _variants(trial, scale, setting, rows),
-            strict=False,
-        )
-    ):
+    for matched, own_final, own_trial in zip((True, False), finals, trials, strict=False):
         # The columns' own estimates have already paid for one mean and variance each.
-        parameters = final.parameters - 2 * len(final.frame.scaled) * (not unmatched)
-        found.append(Entrant(name, *both, bias * noise_of(max(parameters, 1), setting.rows), not unmatched))
+        paid = 2 * len(final.frame.scaled) if matched else 0
+        noise = bias * noise_of(max(final.parameters - paid, 1), setting.rows)
+        found.append(Entrant(name, own_final, own_trial, noise, matched))
     held = setting.held_out()
-    scores = [
-        np.average(np.logaddexp(each.trial.log_density(held.ranks), -np.log(rows)), weights=held.weights)
-        for each in found
-    ]
+    scores = [mean_log_density(each.trial, held, rows) for each in found]
     if scores[-1] > scores[0] or len(found) == 1:
         return found[-1]
     agrees = _marginal_distance(final) < _AGREEING * setting.marginal_error
@@ -361,26 +357,22 @@ def _entrant(setting: Setting, scale: str, final: Mixture, trial: Mixture, rows:
 
 
 def _marginal_distance(mixture: Mixture) -> float:
-    """The root of the sum of the squared L1 distances of its marginals from the columns' own estimates. If
-    that is within their error, it is the better of the two (Hausman 1978)."""
+    """The root of the sum of the squared L1 distances of its marginals from the columns' own estimates.
+
+    If that is within their error, the mixture's marginals are the better of the two (Hausman 1978).
+    """
     distances = []
     for j, warp in mixture.frame.scaled.items():
         due = np.diff(mixture.frame.classes[j].free_ranks(warp.knots.at))
-        distances.append(
-            np.abs(
-                np.diff(mixture.marginal_cdf(j, warp.values)) - due * np.exp(-np.asarray(warp.offsets))
-            ).sum()
-        )
+        own = np.diff(mixture.marginal_cdf(j, warp.values))
+        distances.append(np.abs(own - due * np.exp(-np.asarray(warp.offsets))).sum())
     return float(np.linalg.norm(distances))
 
 
 def mixture(setting: Setting, start: Start) -> Search[Entrant]:
     """A mixture from the sample, with further steps on all the rows."""
-    trial, rows, before = (
-        start.mixture,
-        setting.rows * (1 - setting.share * setting.sample.held.mean()),
-        -np.inf,
-    )
+    trial, before = start.mixture, -np.inf
+    rows = setting.rows * (1 - setting.share * setting.sample.held.mean())
     passes = _PASSES // (2 if setting.share < 1 and len(trial.weights) > _COSTLY else 1)
     for _ in range(passes - 1 if len(setting.sample) > _FIRST_ROWS else 0):
         (summed,) = yield [Summed(partial(_sums, trial, False))]

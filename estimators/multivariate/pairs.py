@@ -14,11 +14,15 @@ from scheffe.estimators.multivariate import loops
 from scheffe.estimators.multivariate.ranks import Knots, between
 
 _LEAST_DENSITY = 1e-7
+"""The floor of a pair's density, which keeps its log finite."""
 _RAKING_ROUNDS, _RAKED = 500, 1e-10
+"""Raking to uniform marginals stops after so many rounds, or once no factor changes by this share."""
 _INSET = 1e-3
 """A step's cell has a knot this share of the way in from each edge, so the density is flat across it."""
-_STEP_BANDWIDTHS, _STEP_PRIORS = (0.12, 0.25, 0.5, 1.0, 3.0), (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1e3)
-"""In normal scores, and in rows."""
+_STEP_BANDWIDTHS = (0.12, 0.25, 0.5, 1.0, 3.0)
+"""The bandwidths that a `_Correction` tries, in normal scores."""
+_STEP_PRIORS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1e3)
+"""The priors that it tries, in rows."""
 _SLIGHT = 0.004
 """A pair with less mutual information than this gets the quick search."""
 
@@ -30,10 +34,11 @@ class PairCopula:
     first: Knots
     second: Knots
     heights: Floats
-    """At each two knots. They are stored in single precision, and scaled again to have uniform marginals."""
+    """The density at each two knots, in single precision. `_table` rakes it to uniform marginals again."""
 
     @cached_property
     def _table(self) -> Floats:
+        """For the loops, at each two knots: the density, and its integrals along each column and both."""
         heights, knots = self.heights.astype(float), (self.first.at, self.second.at)
         across, down = (np.diff(own, prepend=0) / 2 + np.diff(own, append=1) / 2 for own in knots)
         rows = np.ones(len(across))
@@ -69,14 +74,12 @@ class PairCopula:
         """A random point of each row's cell, where the density is."""
         u = first[0]
         if len(first) > 1:
-            u = self.inverted(0, between(self.conditioned(first, second)[0], uniforms[0]), second).clip(
-                *first
-            )
+            ranks = between(self.conditioned(first, second)[0], uniforms[0])
+            u = self.inverted(0, ranks, second).clip(*first)
         if len(second) == 1:
             return u, second[0]
-        return u, self.inverted(1, between(self.conditioned(u[None], second)[1], uniforms[1]), u[None]).clip(
-            *second
-        )
+        ranks = between(self.conditioned(u[None], second)[1], uniforms[1])
+        return u, self.inverted(1, ranks, u[None]).clip(*second)
 
     def __getstate__(self) -> dict[str, object]:
         return {"first": self.first, "second": self.second, "heights": self.heights}
@@ -99,7 +102,7 @@ class PairGrid(NamedTuple):
         return totals(cells, weights, 2 * rows * columns).reshape(2, rows, columns)
 
     def copula(self, mass: Floats) -> PairCopula:
-        """That with about these masses. The knots are the cells' centres."""
+        """The copula that gives the cells about these masses. Its knots are the cells' centres."""
         knots, cells = [], []
         for own, stepped in zip(self.knots, self.stepped, strict=True):
             index = np.repeat(np.arange(len(own)), 1 + stepped)
@@ -116,6 +119,8 @@ class PairGrid(NamedTuple):
 
 
 class FittedPair(NamedTuple):
+    """A pair's copula from all the rows, that from the training rows alone, and its L1 error."""
+
     final: PairCopula
     trial: PairCopula
     error: float
@@ -126,7 +131,10 @@ class FittedPair(NamedTuple):
 def fitted_pair(
     grid: PairGrid, counts: Floats, rows: float, information: float, quick: bool, seed: int
 ) -> FittedPair:
-    """The estimate from counts that tell as much as so many rows. `information` is about their mutual one."""
+    """Estimate a pair's copula from its `PairGrid.counts`.
+
+    `rows` is the effective number of rows counted, and `information` is roughly their mutual information.
+    """
     # These load the candidates' compiled loops, which a stored estimate does without.
     from scheffe.estimators.multivariate.families import enter_family
     from scheffe.estimators.selection.copulas import enter_copulas, raked
@@ -138,13 +146,12 @@ def fitted_pair(
 
     mass, training = counts.sum(axis=0) / counts.sum(), counts[0] / counts[0].sum()
     lumps = np.where(mass > 0, np.maximum(np.round(mass * rows), 1), 0).astype(np.int64)
-    edges, folds = (
-        (grid.knots[0].at, grid.knots[1].at),
-        split_into_folds(mass, lumps, fold_generator(lumps, seed)),
-    )
+    edges = grid.knots[0].at, grid.knots[1].at
+    folds = split_into_folds(mass, lumps, fold_generator(lumps, seed))
     scores, widths = tuple(map(_scores, edges)), [np.diff(own) for own in edges]
-    validation, quick = CrossValidation(Sample(scores, folds, rows), widths), quick or information < _SLIGHT
-    if smooth := min(grid.shape) > 2:
+    validation = CrossValidation(Sample(scores, folds, rows), widths)
+    quick = quick or information < _SLIGHT
+    if min(grid.shape) > 2:
         enter_copulas(validation)
         enter_family(validation, edges)
         enter_diffusions(validation, quick)
@@ -153,8 +160,9 @@ def fitted_pair(
         verdict = decide(validation, 3)
         assert verdict.candidate is not None
         fits = [verdict.mass, verdict.candidate.fit(training[None], rows * counts[0].sum() / counts.sum())[0]]
-    fits = [raked(each, widths) for each in fits] if smooth else [np.outer(*widths)] * 2
-    error = verdict.error if smooth else 0.0
+        fits, error = [raked(each, widths) for each in fits], verdict.error
+    else:
+        fits, error = [np.outer(*widths)] * 2, 0.0
     if any(map(np.any, grid.stepped)):
         correction = _step_correction(grid, scores, fits[0], folds, rows)
         fits = [raked(correction(fit, own), widths) for fit, own in zip(fits, (mass, training), strict=True)]
@@ -193,7 +201,7 @@ class _Correction(NamedTuple):
 def _step_correction(
     grid: PairGrid, scores: tuple[Floats, ...], fit: Floats, folds: Floats, rows: float
 ) -> _Correction:
-    """The one that is likeliest on held-out folds. With an infinite prior it changes nothing."""
+    """The correction that is likeliest on held-out folds. The first, with a vast prior, changes nothing."""
 
     def kernel(edges: Floats, stepped: Flags, h: float) -> Floats:
         z = (edges[1:] + edges[:-1]) / 2
@@ -203,7 +211,7 @@ def _step_correction(
 
     others = folds.sum(axis=0) - folds
     others /= np.maximum(others.sum(axis=(1, 2), keepdims=True), 1e-300)
-    bandwidths = _STEP_BANDWIDTHS[: 1 if all(map(np.all, grid.stepped)) else None]
+    bandwidths = _STEP_BANDWIDTHS[:1] if all(map(np.all, grid.stepped)) else _STEP_BANDWIDTHS
     kernels = [
         (kernel(scores[0], grid.stepped[0], h), kernel(scores[1], grid.stepped[1], h)) for h in bandwidths
     ]

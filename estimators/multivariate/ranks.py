@@ -16,7 +16,7 @@ from scheffe.estimators.arrays import Codes, Flags, Floats, Ints
 from scheffe.estimators.multivariate import loops
 
 Ranks = Sequence[Floats]
-"""Each column's."""
+"""An array of ranks for each column."""
 
 EDGE = 1e-10
 """How near a rank comes to 0 or 1, where a score must be finite."""
@@ -25,6 +25,7 @@ SPARE_UNIFORMS = 2
 HEAVY = 1 / 512
 """A step with this probability, or that is a label or an atom, may have a cell of its own in a grid."""
 _MOST_STEP_CELLS = 100
+"""Only this many of a column's heaviest steps may."""
 _SLIVER = 0.3
 """An edge that is nearer to a step's than this share of its own cell is left out."""
 
@@ -33,7 +34,7 @@ class Copula(Protocol):
     """A density on the unit cube whose marginals are uniform."""
 
     def log_density(self, ranks: Ranks) -> Floats:
-        """The log of its mean over each row's ranks."""
+        """The log of the mean density over each row's intervals of ranks."""
 
     def draw(self, within: Ranks, uniforms: Floats) -> tuple[Floats, Floats]:
         """A point in each of some boxes, of shape (columns, boxes), and its weight.
@@ -49,6 +50,7 @@ def take(ranks: Ranks, index: Ints | Flags | slice) -> list[Floats]:
 
 
 def middles(ranks: Floats) -> Floats:
+    """The middle of each of one column's intervals."""
     return np.asarray(ranks[0] if len(ranks) == 1 else (ranks[0] + ranks[1]) / 2)
 
 
@@ -82,10 +84,12 @@ class Knots:
 
     @cached_property
     def firsts(self) -> Codes:
+        """For each of `loops.buckets`, the first interval that it meets."""
         marks = loops.buckets(self.at[1:-1])
         return np.searchsorted(marks, np.arange(2 * loops.HALF + 1)).astype(np.int32)
 
     def cells(self, ranks: Floats) -> Codes:
+        """The number of the interval that each rank is in."""
         return np.asarray(loops.cells(np.ascontiguousarray(ranks), self.at, self.firsts))
 
     def __len__(self) -> int:
@@ -141,7 +145,7 @@ class Steps:
         return np.where(inside, [self.lower[at], self.upper[at]], points)
 
     def grid(self, cells: int) -> tuple[Knots, Flags]:
-        """About so many cells, of which the heaviest steps each have one; and which those are."""
+        """The knots of about so many cells, and which cells are steps. The heaviest steps each get one."""
         own, edges = np.sort(np.argsort(self.lower - self.upper)[:_MOST_STEP_CELLS]), spaced(cells)
         own = own[(self.apart | (self.upper - self.lower >= HEAVY))[own]]
         if len(own):
@@ -161,7 +165,7 @@ NO_STEPS = Steps(np.empty(0), np.empty(0), np.empty(0, dtype=bool))
 
 @dataclass(frozen=True, eq=False)
 class RankedRows:
-    """Some of one group's rows."""
+    """Some of one group's rows, as ranks. `seed` sets the random points of `jittered`."""
 
     ranks: Ranks
     weights: Floats

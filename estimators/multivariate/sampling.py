@@ -20,15 +20,22 @@ from scheffe.estimators.multivariate.margins import LabelMargin, Margin
 from scheffe.estimators.multivariate.ranks import HEAVY, RankedRows, middles
 
 HELD_OUT = 0.25
+"""The share of the sample that is held out."""
 _UNLIKELY = 1e-3
-"""A row is its own if chance would give it fewer equals than this."""
+"""A row takes its priority from its values only if chance would give it fewer equals than this."""
 _MOST_REPEATS = 2**22
 """A table of frequencies is spelled out as about so many rows at most, each of which is jittered apart."""
 _BLOCK = 2**15
+"""The number of rows that are ranked at once."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""2^64 over the golden ratio: the multiplier of Fibonacci hashing."""
+_ORDERING_ROUNDS = 3
+"""How often each column's labels are put in order, since that depends on the other columns' orders."""
 
 
 class Drawn(NamedTuple):
+    """Some rows, with their priorities."""
+
     values: Floats
     """Of shape (columns, rows)."""
     weights: Floats
@@ -41,6 +48,7 @@ class Drawn(NamedTuple):
 
 
 def _hashes(values: Floats, seed: int) -> NDArray[np.uint64]:
+    """A hash of each row's values. Adding 0.0 makes −0.0 hash as 0.0 does."""
     found = np.full(values.shape[1], seed + 1, np.uint64)
     for bits in (*(values + 0.0).view(np.uint64), np.uint64(0)):
         found = (found ^ bits) * _MIXER
@@ -60,14 +68,12 @@ class Ranker:
     """The greatest priority in the sample."""
 
     def drawn(self, rows: Rows) -> tuple[Drawn, int]:
-        """Also a seed that follows from the rows."""
+        """The rows with their priorities, and a seed that follows from their values."""
         values, weights = np.array(rows.values), np.ones(len(rows)) if rows.weights is None else rows.weights
         hashes, chance, least = _hashes(values, self.seed), np.full(len(rows), self.rows), np.ones(len(rows))
-        if not (
-            own := np.full(
-                len(rows), any(not each.grain and not len(each.steps.lower) for each in self.margins)
-            )
-        ).all():
+        continuous = any(not each.grain and not len(each.steps.lower) for each in self.margins)
+        own = np.full(len(rows), continuous)
+        if not own.all():
             for margin, x in zip(self.margins, values, strict=True):
                 mass = np.ptp(margin.ranks(x), axis=0)
                 mass[mass == 0] = margin.grain
@@ -82,6 +88,7 @@ class Ranker:
         return found, seed
 
     def ranked(self, drawn: Drawn, seed: int) -> RankedRows:
+        """The rows as ranks, with those of the lowest priorities held out."""
         ranks = [margin.ranks(x) for margin, x in zip(self.margins, drawn.values, strict=True)]
         return RankedRows(ranks, drawn.weights, drawn.priorities < HELD_OUT * self.bar, seed)
 
@@ -105,7 +112,10 @@ class Sampling:
         return Accumulator(add, lambda: self.merge(*parts))
 
     def merge(self, *parts: Drawn) -> Drawn:
-        """It keeps one row too many, whose priority shows what share of the rows the others are."""
+        """The rows with the least priorities among all the parts.
+
+        It keeps one row too many, whose priority shows what share of the rows the others are.
+        """
         both = Drawn(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
         _, firsts, numbers = np.unique(both.priorities, return_index=True, return_inverse=True)
         return both.take(firsts[: self.size + 1])._replace(
@@ -113,47 +123,44 @@ class Sampling:
         )
 
     def finished(self, drawn: Drawn) -> tuple[Ranker, Drawn]:
-        """The sample, and the ranker that has its bar and the labels in their order."""
+        """The ranker, with its `bar` set and its labels in their order, and the sample."""
         ranker = self.ranker
         if len(drawn.weights) > self.size:
             ranker, drawn = replace(ranker, bar=float(drawn.priorities[-1])), drawn.take(slice(-1))
         else:
             # With all the rows at hand, nothing need depend on their order in the source.
             drawn = drawn.take(np.lexsort((drawn.weights, _hashes(drawn.values, ranker.seed))))
-            drawn.priorities[~drawn.own] = np.random.default_rng(ranker.seed).random(
-                np.count_nonzero(~drawn.own)
-            )
+            rng = np.random.default_rng(ranker.seed)
+            drawn.priorities[~drawn.own] = rng.random(np.count_nonzero(~drawn.own))
             drawn = drawn.take(np.argsort(drawn.priorities))
-        return replace(
-            ranker, margins=_in_order(ranker.margins, drawn.take(slice(len(drawn.weights) // 4, None)))
-        ), drawn
+        training = drawn.take(slice(len(drawn.weights) // 4, None))
+        return replace(ranker, margins=_in_order(ranker.margins, training)), drawn
+
+
+def _normal_scores(margin: Margin, x: Floats) -> Floats:
+    return np.asarray(special.ndtri(middles(margin.ranks(x)).clip(1e-4, 1 - 1e-4)))
 
 
 def _in_order(margins: Sequence[Margin], rows: Drawn) -> tuple[Margin, ...]:
-    """With each column's labels in the order of their first canonical variate against all the other columns,
-    so that like labels have like ranks. Those of a scale, such as grades, come out in its order."""
+    """The margins, with each column's labels ordered so that like labels have like ranks.
+
+    The order is that of the first canonical variate against all the other columns. The labels of a scale,
+    such as grades, come out in its order.
+    """
     margins, weights = list(margins), rows.weights / rows.weights.sum()
-    scores = np.array(
-        [
-            special.ndtri(middles(own.ranks(x)).clip(1e-4, 1 - 1e-4))
-            for own, x in zip(margins, rows.values, strict=True)
-        ]
-    )
+    scores = np.array([_normal_scores(own, x) for own, x in zip(margins, rows.values, strict=True)])
     labelled = [(j, own) for j, own in enumerate(margins) if isinstance(own, LabelMargin)]
-    for j, margin in labelled * 3:
+    for j, margin in labelled * _ORDERING_ROUNDS:
         others, codes = np.delete(scores, j, axis=0), rows.values[j].astype(np.int64)
         others -= (others @ weights)[:, None]
         values, vectors = np.linalg.eigh((others * weights) @ others.T)
-        white, shares = (
-            (vectors / np.sqrt(values.clip(0) + 1e-6)).T @ others,
-            totals(codes, weights, len(margin.shares)),
-        )
-        means = np.array([totals(codes, own * weights, len(shares)) for own in white]) / (
-            shares + 1 / len(codes)
-        )
+        white = (vectors / np.sqrt(values.clip(0) + 1e-6)).T @ others
+        shares = totals(codes, weights, len(margin.shares))
+        sums = np.array([totals(codes, own * weights, len(shares)) for own in white])
+        means = sums / (shares + 1 / len(codes))
         variate = np.linalg.eigh((means * shares) @ means.T)[1][:, -1] @ means
         margins[j] = margin = replace(margin, order=np.argsort(variate, kind="stable"))
-        scores[j] = special.ndtri(middles(margin.ranks(rows.values[j])).clip(1e-4, 1 - 1e-4))
+        scores[j] = _normal_scores(margin, rows.values[j])
     return tuple(margins)
 
 

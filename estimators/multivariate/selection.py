@@ -13,31 +13,48 @@ from scheffe.estimators.multivariate import mixture_search
 from scheffe.estimators.multivariate.blend import Blend, Independence, drawn_ranks
 from scheffe.estimators.multivariate.margins import Margin
 from scheffe.estimators.multivariate.ranks import Copula, RankedRows, Ranks, middles
+from scheffe.estimators.multivariate.sampling import HELD_OUT
 from scheffe.estimators.multivariate.tree import tree
 from scheffe.estimators.multivariate.vine_search import vine
 from scheffe.estimators.multivariate.witness import Described, Witnessed, witnessed
-from scheffe.estimators.multivariate.work import Entrant, Search, Setting, noise_of, together
+from scheffe.estimators.multivariate.work import (
+    Entrant,
+    Search,
+    Setting,
+    mean_log_density,
+    noise_of,
+    together,
+)
 from scheffe.estimators.selection.verdict import TIE, blend_name
 
 _INDEPENDENT = Entrant("independent columns", Independence(), Independence(), 0.0)
 _FEWEST_ROWS = 16
 """With fewer in the sample, the columns are taken to be independent."""
 _TREE_LEAVES, _QUICK_LEAVES = 1024, 64
-"""For the tree that is a candidate of `auto`."""
-_LEAST_WEIGHT, _WORTH_PASSES = 0.02, 0.15
-"""A candidate with less of the blend than the first is left out, and a mixture that would have less than the
-second gets no passes."""
-_UNSEEN, _SURE = 1.3, 3.0
-"""The factor for what the witness cannot find, and how many of its variances are taken to be noise."""
+"""The most leaves of the tree that is a candidate of `auto`, in a full search and in a quick one."""
+_LEAST_WEIGHT = 0.02
+"""A candidate with a smaller share of the blend is left out of it."""
+_WORTH_PASSES = 0.15
+"""A mixture that would have a smaller share of the blend gets no passes."""
+_UNSEEN = 1.3
+"""The misfit is this multiple of what the witness shows, for what it cannot find."""
+_SURE = 3.0
+"""This multiple of the witness's variance is taken to be noise."""
 _ALONE = 3
+"""This many of the likeliest candidates compete alone, whatever their shares of the blend."""
 _LIKELY = 1.5
 """A blend is as likely as the likeliest if it is within so many standard errors of it."""
 _JUDGING_ROWS = 2**15
+"""The most draws of a candidate, and held-out rows that screen mixtures. The choice takes twice the rows."""
 _WITNESS_VALUES = 2**19
+"""The most values, rows times columns, that the witness learns from, and that it is measured on."""
 _STACKING_ROUNDS = 300
+"""The EM steps that find the likeliest blend."""
 
 
 class Chosen(NamedTuple):
+    """The winning copula, fitted to all the rows and to the training rows alone, as an `Entrant` is."""
+
     final: Blend
     trial: Blend
     name: str
@@ -50,8 +67,11 @@ class Chosen(NamedTuple):
 
 
 def stacked(logs: Floats, weights: Floats) -> Floats:
-    """The likeliest blend of some candidates, from their log densities at held-out rows (Smyth and Wolpert
-    1999). EM is slow where they are alike, so its steps are lengthened while that pays."""
+    """The shares of the likeliest blend of some candidates (Smyth and Wolpert 1999).
+
+    `logs` has shape (candidates, rows): their log densities at held-out rows, which have `weights`. EM is
+    slow where the candidates are alike, so its steps are lengthened while that pays.
+    """
     heights, shares, power = np.exp(logs - logs.max(axis=0)), np.full(len(logs), 1 / len(logs)), 1.0
     weights, best = weights / weights.sum(), -np.inf
     for _ in range(_STACKING_ROUNDS):
@@ -65,7 +85,7 @@ def stacked(logs: Floats, weights: Floats) -> Floats:
 
 
 def search(setting: Setting, margins: Sequence[Margin], method: str) -> Search[Chosen]:
-    """The copula of `auto` or of `tree`."""
+    """The search for one group's copula. `method` is "auto", which tries every candidate, or "tree"."""
     d = len(margins)
     if len(setting.sample) < _FEWEST_ROWS or setting.sample.held.all() or not setting.sample.held.any():
         alone = Blend(np.ones(1), (Independence(),))
@@ -89,11 +109,7 @@ def search(setting: Setting, margins: Sequence[Margin], method: str) -> Search[C
 
 def _held_out_score(setting: Setting, entrant: Entrant) -> float:
     held = setting.held_out(mixture_search.SEARCH_ROWS // 3)
-    return float(
-        np.average(
-            np.logaddexp(entrant.trial.log_density(held.ranks), -np.log(setting.rows)), weights=held.weights
-        )
-    )
+    return mean_log_density(entrant.trial, held, setting.rows)
 
 
 def _contenders(
@@ -102,10 +118,8 @@ def _contenders(
     """The mixtures that would have a share of the blend, once all the rows have taken out their noise."""
     if setting.share == 1:
         return list(starts)
-    held, sampled = (
-        setting.held_out(_JUDGING_ROWS),
-        min(0.75 * setting.rows * setting.share, mixture_search.SEARCH_ROWS),
-    )
+    held = setting.held_out(_JUDGING_ROWS)
+    sampled = min((1 - HELD_OUT) * setting.rows * setting.share, mixture_search.SEARCH_ROWS)
     logs = [each.trial.log_density(held.ranks) for each in entrants]
     for each in starts:
         own = each.mixture.log_density(held.ranks)
@@ -119,6 +133,7 @@ def _contenders(
 
 
 def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
+    """Choose among the candidates and their likeliest blend, and measure the winner's misfit."""
     held = setting.held_out(2 * _JUDGING_ROWS)
     floor = 0.5 / (setting.rows + 1)
     logs = np.logaddexp(np.array([each.trial.log_density(held.ranks) for each in entrants]), np.log(floor))
@@ -127,11 +142,8 @@ def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
     # The likeliest few compete alone as well, whatever their shares.
     order = np.argsort(-(logs @ held.weights))
     kept = np.array([k for place, k in enumerate(order) if place < _ALONE or shares[k] >= _LEAST_WEIGHT])
-    entrants, logs, shares = (
-        [entrants[k] for k in kept],
-        logs[kept],
-        shares[kept] * (shares[kept] >= _LEAST_WEIGHT),
-    )
+    entrants, logs = [entrants[k] for k in kept], logs[kept]
+    shares = np.where(shares[kept] >= _LEAST_WEIGHT, shares[kept], 0.0)
     blends = np.unique(np.vstack([shares / shares.sum(), np.eye(len(kept))]), axis=0)
     scores = _scores(setting, entrants, blends, logs, held.weights)
     tied = scores <= scores.min() + TIE / np.sqrt(held.equal_rows / setting.design_effect)
@@ -140,9 +152,8 @@ def _decided(setting: Setting, entrants: Sequence[Entrant]) -> Chosen:
     used = [each for each, share in zip(entrants, best, strict=True) if share]
     # A little of the independent copula keeps every row that the columns allow from being impossible.
     weights = np.append(best[best > 0] * (1 - floor), floor)
-    final, trial = (
-        Blend(weights, (*(getattr(each, own) for each in used), Independence())) for own in ("final", "trial")
-    )
+    final = Blend(weights, (*(each.final for each in used), Independence()))
+    trial = Blend(weights, (*(each.trial for each in used), Independence()))
     rivals = [each.trial for each in entrants if len(used) > 1 or each is not used[0]]
     noise = float(best @ [each.noise for each in entrants])
     matched = float(best @ [each.matched for each in entrants])
@@ -174,8 +185,10 @@ def _steadiest(
 
 
 def _witnessed(setting: Setting, copula: Copula, rivals: Sequence[Copula]) -> Witnessed:
-    """The trees see the copula's log density and its rivals' excess over it, which gives their Scheffé
-    sets."""
+    """How well boosted trees tell the rows from a copula's draws.
+
+    They also see the copula's log density and its rivals' excess over it, which gives the Scheffé sets.
+    """
     rng = np.random.default_rng([setting.sample.seed, 1])
 
     def described(ranks: Ranks, weights: Floats) -> Described:
@@ -183,22 +196,18 @@ def _witnessed(setting: Setting, copula: Copula, rivals: Sequence[Copula]) -> Wi
         logs = [own, *(each.log_density(ranks) - own for each in rivals)]
         return Described(np.array([middles(each) for each in ranks]), np.array(logs), weights)
 
-    training, held = (
-        described(own.ranks, own.weights)
-        for own in (
-            setting.training(_WITNESS_VALUES // len(setting.steps)),
-            setting.held_out(_WITNESS_VALUES // len(setting.steps)),
-        )
-    )
+    most = _WITNESS_VALUES // len(setting.steps)
+    training, held = setting.training(most), setting.held_out(most)
     return witnessed(
-        training,
-        held,
+        described(training.ranks, training.weights),
+        described(held.ranks, held.weights),
         lambda size: described(drawn_ranks(copula, setting.steps, size, rng), np.ones(size)),
         setting.quick,
     )
 
 
 def _blended(blends: Floats, logs: Floats) -> Floats:
+    """Each blend's log density at some rows, from its shares and the candidates' log densities."""
     return np.asarray(np.log(blends @ np.exp(logs - logs.max(axis=0)) + 1e-300) + logs.max(axis=0))
 
 
@@ -207,10 +216,8 @@ def _scores(
 ) -> Floats:
     """Each blend's worst score on its Scheffé sets: twice its probability of {f > g}, from its parts' draws,
     less the held-out rows' (Devroye and Lugosi 2001, chapter 6)."""
-    rng, size = (
-        np.random.default_rng(setting.sample.seed),
-        int(np.clip(2 * len(weights), 2000, _JUDGING_ROWS)),
-    )
+    rng = np.random.default_rng(setting.sample.seed)
+    size = int(np.clip(2 * len(weights), 2000, _JUDGING_ROWS))
     drawn = (drawn_ranks(each.trial, setting.steps, size, rng) for each in entrants if len(blends) > 1)
     at_draws = np.array(
         [_blended(blends, np.array([each.trial.log_density(own) for each in entrants])) for own in drawn]

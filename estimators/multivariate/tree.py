@@ -11,6 +11,9 @@ from scheffe.estimators.multivariate.work import Entrant, Search, Setting, Summe
 from scheffe.estimators.partition_tree import MOST_LEAVES, Tree, chosen_cuts, grown, tree_name
 
 _CELLS = 64
+"""Each column's ranks are cut into about this many cells, on whose edges the tree's cuts fall."""
+_ROWS_PER_LEAF = 32
+"""The tree is grown on at most this many rows for each leaf that it may have."""
 _RAKING_ROUNDS = 12
 _TINY = 1e-300
 
@@ -21,12 +24,12 @@ class TreeCopula:
 
     tree: Tree
     masses: Floats
-    """Every node's."""
+    """Every node's probability."""
     warps: tuple[Warp, ...]
 
     @classmethod
     def raked(cls, tree: Tree, masses: Floats, grid: tuple[Knots, ...]) -> "TreeCopula":
-        """By iterative proportional fitting of each column's cells in turn."""
+        """The copula of a tree's masses, by iterative proportional fitting of each column in turn."""
         leaves, scales = tree.columns < 0, [own.at for own in grid]
         boxes, mass = tree.boxes([len(own) for own in grid])[:, leaves], masses[leaves]
         for _ in range(_RAKING_ROUNDS):
@@ -39,12 +42,13 @@ class TreeCopula:
                 scales[j] = np.cumulative_sum(widths / widths.sum(), include_initial=True)
                 mass = heights * (scales[j][past] - scales[j][first])
                 mass /= mass.sum()
-        (own := np.zeros(len(masses)))[leaves] = mass
+        own = np.zeros(len(masses))
+        own[leaves] = mass
         return cls(tree, tree.totals(own), tuple(map(Warp, grid, scales)))
 
     @cached_property
     def _boxes(self) -> Floats:
-        """Of shape (2, nodes, columns), on the scales."""
+        """Each node's lower and upper corner on the scales, of shape (2, nodes, columns)."""
         boxes = self.tree.boxes([len(own.knots) for own in self.warps])
         return np.stack([own.values[boxes[..., j]] for j, own in enumerate(self.warps)], axis=-1)
 
@@ -57,19 +61,14 @@ class TreeCopula:
         )
 
     def draw(self, within: Ranks, uniforms: Floats) -> tuple[Floats, Floats]:
-        """Down from the root, by the children's probabilities where the box meets both."""
-        tree, (lower, upper) = (
-            self.tree,
-            (
-                np.array([warp(own[end])[0] for warp, own in zip(self.warps, within, strict=True)])
-                for end in (0, -1)
-            ),
+        """Walk down from the root, by the children's probabilities where the box meets both."""
+        tree = self.tree
+        lower, upper = (
+            np.array([warp(own[end])[0] for warp, own in zip(self.warps, within, strict=True)])
+            for end in (0, -1)
         )
-        nodes, rows, weights = (
-            np.zeros(lower.shape[1], np.int64),
-            np.arange(lower.shape[1]),
-            np.ones(lower.shape[1]),
-        )
+        count = lower.shape[1]
+        nodes, rows, weights = np.zeros(count, np.int64), np.arange(count), np.ones(count)
         chances = uniforms[-1].copy()
         while len(rows := rows[tree.columns[nodes[rows]] >= 0]):
             at = nodes[rows]
@@ -86,16 +85,14 @@ class TreeCopula:
     def _in_leaves(
         self, within: Ranks, nodes: Ints, ends: tuple[Floats, Floats], uniforms: Floats, weights: Floats
     ) -> tuple[Floats, Floats]:
+        """A uniform point in the part of each box that is in its leaf, and its final weight."""
         (start, end), (lower, upper) = self._boxes[:, nodes].transpose(0, 2, 1), ends
         points = np.empty(lower.shape)
         for j, (warp, own) in enumerate(zip(self.warps, within, strict=True)):
-            least, span = (
-                np.maximum(lower[j], start[j]),
-                (np.minimum(upper[j], end[j]) - np.maximum(lower[j], start[j])).clip(0),
-            )
-            weights *= np.where(own[-1] > own[0], span, warp.slopes[warp.knots.cells(own[0])]) / (
-                end[j] - start[j]
-            )
+            least = np.maximum(lower[j], start[j])
+            span = (np.minimum(upper[j], end[j]) - least).clip(0)
+            slopes = warp.slopes[warp.knots.cells(own[0])]
+            weights *= np.where(own[-1] > own[0], span, slopes) / (end[j] - start[j])
             points[j] = warp.inverse(least + span * uniforms[j]).clip(own[0], own[-1])
         return points, weights
 
@@ -109,21 +106,21 @@ def _cells_of(grid: tuple[Knots, ...], rows: RankedRows) -> Ints:
 
 
 def _grown(setting: Setting, grid: tuple[Knots, ...], most: int) -> Tree:
-    rows = setting.training(32 * most)
+    rows = setting.training(_ROWS_PER_LEAF * most)
     weights = rows.weights * (rows.equal_rows / setting.design_effect / rows.weights.sum())
     return grown(_cells_of(grid, rows), weights, [own.at for own in grid], most)
 
 
 def _counts(tree: Tree, grid: tuple[Knots, ...], rows: RankedRows) -> Floats:
+    """Of shape (2, nodes): each leaf's weight of training rows, and of held-out ones."""
     nodes = tree.leaves_of(_cells_of(grid, rows)) + rows.held * len(tree.columns)
     return totals(nodes, rows.weights, 2 * len(tree.columns)).reshape(2, -1)
 
 
 def _fitted(tree: Tree, grid: tuple[Knots, ...], counts: Floats, rows: float) -> Entrant:
-    (training, held), volumes = (
-        map(tree.totals, counts * (rows / counts.sum())),
-        tree.volume_shares([own.at for own in grid]),
-    )
+    """The tree as a candidate: pruned on the held-out counts, and raked to uniform marginals."""
+    training, held = map(tree.totals, counts * (rows / counts.sum()))
+    volumes = tree.volume_shares([own.at for own in grid])
     kept = chosen_cuts(tree, training, held, volumes)
     pruned, nodes = tree.pruned(kept)
     final, trial = (
@@ -134,7 +131,7 @@ def _fitted(tree: Tree, grid: tuple[Knots, ...], counts: Floats, rows: float) ->
 
 
 def tree(setting: Setting, most: int = MOST_LEAVES) -> Search[Entrant]:
-    """The partition is grown on the sample, and all the rows are counted in it."""
+    """The search for a tree of at most `most` leaves. It is grown on the sample, and counts all the rows."""
     grid = tuple(own.grid(_CELLS)[0] for own in setting.steps)
     (partition,) = yield [partial(_grown, setting, grid, most)]
     (counts,) = yield [Summed(partial(_counts, partition, grid))]

@@ -63,14 +63,15 @@ def conditioned(
 
 @dataclass(frozen=True, eq=False)
 class Vine:
-    """A `Copula`."""
+    """The `Copula` of a regular vine."""
 
     levels: tuple[tuple[Edge, ...], ...]
-    """All d − 1 of them."""
+    """The edges of each of its trees, of which d columns have d − 1."""
     steps: tuple[Steps, ...]
 
     def log_density(self, ranks: Ranks) -> Floats:
-        conditioned(self.levels, ranks, logs := np.zeros(ranks[0].shape[1]))
+        logs = np.zeros(ranks[0].shape[1])
+        conditioned(self.levels, ranks, logs)
         return logs
 
     def draw(self, within: Ranks, uniforms: Floats) -> tuple[Floats, Floats]:

@@ -19,18 +19,23 @@ _SIGNIFICANCE = 2e-3
 _BLOCK_ROWS = 8
 """The rows that a cell of a test is due, at least."""
 _CELLS = 16, 192
-"""The fewest and the most a column, apart from its steps."""
+"""The fewest and the most cells along each column of a pair, apart from its steps."""
+_COARSE_CELLS = 48
+"""The cells along each column when pairs are first compared, and the most in a quick search."""
 _STRUCTURE_ROWS = 2**16
+"""The most rows on which a level's tree is chosen."""
 _CARRIED = 1.3
 """The pairs' errors add as squares, and grow by about this factor as they are carried to later levels."""
 _WORTH = 0.15
 """After a level that adds less than this share of the squared error, only a dependence that the sample
 shows is worth another pass."""
 _FALLING, _HOPELESS = 0.7, 0.1
-"""Once a level gains less than the first share of the one before, the vine is given up if it would still be
-the second behind a rival in mean log density, were each further level to gain as much."""
-_PILOT_ROUNDS, _PILOT_SPAN = 3, 0.05
+"""A vine may be given up once a level gains less than `_FALLING` of the one before. It is if it would still
+be `_HOPELESS` behind a rival in mean log density, were each further level to gain as much."""
+_PILOT_SPAN = 0.05
 """Where conditional ranks are intervals as wide as this, a pilot fit shows where in them the rows are."""
+_PILOT_ROUNDS, _PILOT_CELLS = 3, 32
+"""How often the pilot is fitted, and on how many cells along each column."""
 
 Levels = tuple[tuple[Edge, ...], ...]
 
@@ -51,14 +56,14 @@ def dependence(mass: Floats, grid: PairGrid, rows: float) -> tuple[float, bool]:
 
     The tests are of the first two Hermite scores of each column, and G tests on ever finer blocks.
     """
-    mass, information, chances = mass / mass.sum(), 0.0, []
+    mass = mass / mass.sum()
     scores = []
     for knots, own in zip(grid.knots, (mass.sum(axis=1), mass.sum(axis=0)), strict=True):
         z = special.ndtri((knots.at[1:] + knots.at[:-1]) / 2).clip(-3, 3)
         centred = np.array([z, z**2]) - (np.array([z, z**2]) @ own)[:, None]
         scores.append(centred / np.sqrt(centred**2 @ own + 1e-12)[:, None])
     correlations = scores[0] @ mass @ scores[1].T
-    chances += [
+    chances = [
         special.chdtrc(1, rows * correlations[0, 0] ** 2) / 4,
         special.chdtrc(4, rows * (correlations**2).sum()),
     ]
@@ -91,7 +96,7 @@ def _possible(levels: Levels, columns: int) -> list[tuple[Edge, int, int]]:
 
 
 def _grid(setting: Setting, edge: Edge, cells: int) -> PairGrid:
-    """Only at the first level does a step have the same ranks in every row."""
+    """The cells that an edge is counted in. Only at the first level does a step have fixed ranks."""
     first, second = ((NO_STEPS if edge.given else setting.steps[j]).grid(cells) for j in edge[:2])
     return PairGrid((first[0], second[0]), (first[1], second[1]))
 
@@ -103,7 +108,7 @@ def _planned(setting: Setting, levels: Levels) -> list[_Planned]:
     points = {key: rows.jittered(key[0], own) for key, own in known.items()}
     scored = []
     for edge, j, k in _possible(levels, len(rows.ranks)):
-        grid = _grid(setting, edge, 48)
+        grid = _grid(setting, edge, _COARSE_CELLS)
         u, v = (points[each] for each in edge.inputs)
         mass = grid.counts(u, v, rows.weights, rows.held)[0]
         scored.append((*dependence(mass, grid, size), edge, j, k))
@@ -114,25 +119,23 @@ def _planned(setting: Setting, levels: Levels) -> list[_Planned]:
             # The error of a bilinear density falls as the square of its cells, and must stay under the noise.
             wanted = 5.6 * (np.expm1(2 * information) * setting.rows**0.5) ** 0.5
             cells = int(np.clip(max(wanted, min(2 * setting.rows**0.25, 48)), *_CELLS))
-            found.append(
-                _Planned(
-                    edge,
-                    information,
-                    dependent,
-                    _grid(setting, edge, min(cells, 48) if setting.quick else cells),
-                )
-            )
+            if setting.quick:
+                cells = min(cells, _COARSE_CELLS)
+            found.append(_Planned(edge, information, dependent, _grid(setting, edge, cells)))
     return [_with_pilot(each, [known[key] for key in each.edge.inputs], rows, size) for each in found]
 
 
 def _with_pilot(plan: _Planned, ranks: Sequence[Floats], rows: RankedRows, size: float) -> _Planned:
-    """Rows that are spread evenly over their intervals would weaken the dependence, so they are drawn from
-    a pilot fit instead. A few rounds of that are a stochastic EM."""
+    """The plan with a pilot fit, if its conditional ranks are wide intervals.
+
+    Rows that are spread evenly over their intervals would weaken the dependence, so they are drawn from the
+    pilot instead. A few rounds of that are a stochastic EM.
+    """
     if not (
         plan.edge.given and plan.dependent and max((own[-1] - own[0]).mean() for own in ranks) > _PILOT_SPAN
     ):
         return plan
-    knots, stepped = Knots(spaced(32)), np.zeros(32, dtype=bool)
+    knots, stepped = Knots(spaced(_PILOT_CELLS)), np.zeros(_PILOT_CELLS, dtype=bool)
     for _ in range(_PILOT_ROUNDS):
         coarse = plan._replace(grid=PairGrid((knots, knots), (stepped, stepped)))
         counts = _counts(coarse, ranks, rows)
@@ -141,6 +144,7 @@ def _with_pilot(plan: _Planned, ranks: Sequence[Floats], rows: RankedRows, size:
 
 
 def _counts(plan: _Planned, ranks: Sequence[Floats], rows: RankedRows) -> Floats:
+    """An edge's `PairGrid.counts`, with each row at a random point of its intervals."""
     if plan.pilot is None:
         u, v = map(rows.jittered, plan.edge[:2], ranks)
     else:
@@ -151,6 +155,7 @@ def _counts(plan: _Planned, ranks: Sequence[Floats], rows: RankedRows) -> Floats
 
 
 def _level_counts(levels: Levels, plans: Sequence[_Planned], rows: RankedRows) -> Floats:
+    """The counts of all the edges of the next level, flattened into one array for a pass to sum."""
     known = conditioned(levels, rows.ranks)
     return np.concatenate(
         [_counts(each, [known[key] for key in each.edge.inputs], rows).ravel() for each in plans]
@@ -158,6 +163,7 @@ def _level_counts(levels: Levels, plans: Sequence[_Planned], rows: RankedRows) -
 
 
 def _pair(plan: _Planned, counts: Floats, setting: Setting) -> Search[FittedPair | None]:
+    """The search for one edge's copula. It gives None if the counts show no dependence."""
     information, dependent = dependence(counts.sum(axis=0), plan.grid, setting.rows)
     if not dependent:
         return None
@@ -168,10 +174,16 @@ def _pair(plan: _Planned, counts: Floats, setting: Setting) -> Search[FittedPair
 
 
 def vine(setting: Setting, rival: float) -> Search[Entrant | None]:
-    """The vine, unless it has no chance against a candidate with this mean log density."""
+    """The search for a vine, one level at a time.
+
+    It gives None if no pair is dependent, or if the vine cannot catch up with `rival`, the mean log density
+    of another candidate.
+    """
     final: Levels = ()
     trial: Levels = ()
-    squares, total, before, fruitful, d = 0.0, 0.0, 0.0, True, len(setting.steps)
+    d = len(setting.steps)
+    squares = total = before = 0.0  # The sum of squared errors, the sum of gains, and the last level's gain.
+    fruitful = True
     for depth in range(1, d):
         (plans,) = yield [partial(_planned, setting, final)]
         pairs: list[FittedPair | None] = [None] * len(plans)
@@ -194,9 +206,7 @@ def vine(setting: Setting, rival: float) -> Search[Entrant | None]:
             return None
         before = gain
     used = sum(edge.copula is not None for level in final for edge in level)
-    name = f"vine of {used} pair{'s' * (used != 1)}"
-    return (
-        Entrant(name, Vine(final, setting.steps), Vine(trial, setting.steps), _CARRIED * squares**0.5)
-        if used
-        else None
-    )
+    if not used:
+        return None
+    name = f"vine of {used} {'pair' if used == 1 else 'pairs'}"
+    return Entrant(name, Vine(final, setting.steps), Vine(trial, setting.steps), _CARRIED * squares**0.5)

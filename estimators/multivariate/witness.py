@@ -15,14 +15,21 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.multivariate import loops
 
 _BINS = 32
+"""Each feature is cut into this many bins."""
+_BINNING_ROWS = 10_000
+"""The most rows whose quantiles set the bins."""
 _DEPTH, _ROUNDS, _RATE = 5, 60, 0.3
+"""The depth of a tree, the number of trees, and the learning rate."""
 _LEAF_PRIOR = 10.0
 """Added to each leaf's curvature, which is a quarter of its rows."""
 _LEAST_GAIN = 9.0
 """The χ² that a cut needs, past the first two levels."""
 _LEAST_DRAWS = 4000
+"""There are as many draws as rows, but at least this many."""
 _BLOCK = 4096
+"""The number of rows whose spline terms are held at once."""
 _MOST_TERMS, _MOST_CONTRASTS = 12, 6
+"""The most spline terms for each column in `_contrasts`, and the most features that it adds."""
 
 
 class Described(NamedTuple):
@@ -57,21 +64,17 @@ def witnessed(
     """
     drawn, fresh = (draw(max(len(each.weights), _LEAST_DRAWS)) for each in (training, held))
     ranks, logs, _ = (np.hstack(each) for each in zip(training, drawn, held, fresh, strict=True))
-    scores, rows, used = (
-        special.ndtri(ranks.clip(1e-6, 1 - 1e-6)),
-        len(training.weights),
-        len(training.weights) + len(drawn.weights),
-    )
+    scores = special.ndtri(ranks.clip(1e-6, 1 - 1e-6))
+    rows = len(training.weights)
+    used = rows + len(drawn.weights)
     residuals = np.linalg.solve(
         scores[:, :rows] @ scores[:, :rows].T / rows + 1e-9 * np.eye(len(scores)), scores
     )
-    features, levels = (
-        (*scores, *residuals, *logs, *_contrasts(scores, rows, used, training.weights)),
-        special.ndtr(np.linspace(-2.2, 2.2, _BINS - 1)),
-    )
+    features = (*scores, *residuals, *logs, *_contrasts(scores, rows, used, training.weights))
+    levels = special.ndtr(np.linspace(-2.2, 2.2, _BINS - 1))
     bins = np.empty((scores.shape[1], len(features)), np.uint8)
     for j, own in enumerate(features):
-        bins[:, j] = np.searchsorted(np.quantile(own[: used : -(-used // 10_000)], levels), own)
+        bins[:, j] = np.searchsorted(np.quantile(own[: used : -(-used // _BINNING_ROWS)], levels), own)
     weights = np.concatenate(
         [each.weights * (training.equal_rows / each.weights.sum()) for each in (training, drawn)]
     )
@@ -83,8 +86,12 @@ def witnessed(
 
 
 def _contrasts(scores: Floats, rows: int, used: int, weights: Floats) -> Floats:
-    """Sums of a smooth function of each column, whose variance differs most between the rows and the draws,
-    and beyond chance. A total that is nearly fixed by its parts is one (Donnell and others 1994)."""
+    """Further features: sums of a smooth function of each column (Donnell and others 1994).
+
+    They are those whose variance differs most between the rows and the draws, and beyond chance, such as a
+    total that is nearly fixed by its parts. The first `rows` of `scores` are the training rows, and their
+    draws follow up to `used`.
+    """
     count = int(np.clip(np.sqrt(rows / len(scores)) / 2, 2, _MOST_TERMS))
     knots = np.linspace(-2, 2, count + 1)[1:-1] if count > 2 else np.zeros(1)
 
@@ -95,10 +102,8 @@ def _contrasts(scores: Floats, rows: int, used: int, weights: Floats) -> Floats:
     def covariance(first: int, past: int, own: Floats) -> Floats:
         moments, sums = 0.0, 0.0
         for start in range(first, past, _BLOCK):
-            block, shares = (
-                terms(slice(start, min(start + _BLOCK, past))),
-                own[start - first :][:_BLOCK] / own.sum(),
-            )
+            block = terms(slice(start, min(start + _BLOCK, past)))
+            shares = own[start - first :][:_BLOCK] / own.sum()
             moments, sums = moments + (block * shares) @ block.T, sums + block @ shares
         return np.asarray(moments - np.outer(sums, sums))
 
@@ -124,14 +129,14 @@ def _boosted(bins: NDArray[np.uint8], real: NDArray[np.bool_], weights: Floats, 
         chance, nodes = special.expit(votes[used]), np.zeros(len(bins), np.int32)
         gradients = np.array([real - chance, chance * (1 - chance)]) * weights
         for depth in range(_DEPTH):
-            loops.add_gradients(
-                bins[used], nodes, gradients, sums := np.zeros((2**depth, bins.shape[1], _BINS, 2))
-            )
+            sums = np.zeros((2**depth, bins.shape[1], _BINS, 2))
+            loops.add_gradients(bins[used], nodes, gradients, sums)
             below = sums.cumsum(axis=2)
             above, whole = below[:, :, -1:] - below, below[:, :, -1:]
             gains = (_fit(below) + _fit(above) - _fit(whole)).reshape(len(sums), -1)
             features, cuts = np.divmod(gains.argmax(axis=1), _BINS)
-            cuts[gains.max(axis=1) < _LEAST_GAIN * (depth > 1)] = _BINS - 1
+            least = _LEAST_GAIN if depth > 1 else 0.0
+            cuts[gains.max(axis=1) < least] = _BINS - 1
             nodes = 2 * nodes + (bins.take(rows + features.take(nodes)) > cuts.take(nodes))
         leaves = np.stack(
             [each[np.arange(len(sums)), features, cuts] for each in (below, above)], axis=1
@@ -141,4 +146,5 @@ def _boosted(bins: NDArray[np.uint8], real: NDArray[np.bool_], weights: Floats, 
 
 
 def _fit(sums: Floats) -> Floats:
+    """G²/(H + prior), for a node's summed gradient G and curvature H: twice what a Newton step gains."""
     return np.asarray(sums[..., 0] ** 2 / (sums[..., 1] + _LEAF_PRIOR))

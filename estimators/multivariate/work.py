@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.multivariate.ranks import Copula, RankedRows, Steps
 
@@ -26,7 +28,7 @@ Search: TypeAlias = Generator[Sequence[Job], list[Any], T]
 
 
 def together(searches: Sequence[Search[T]]) -> Search[list[T]]:
-    """Several searches in step, as one."""
+    """Run several searches in step, as one that yields all their jobs and returns all their results."""
     results: dict[int, T] = {}
     answers: dict[int, Any] = dict.fromkeys(range(len(searches)))
     while True:
@@ -50,7 +52,7 @@ class Setting:
     """A random sample of its rows, in random order, or all of them."""
     steps: tuple[Steps, ...]
     share: float
-    """Of the group's rows, that are in the sample."""
+    """The share of the group's rows that is in the sample."""
     design_effect: float
     marginal_error: float
     """The root of the sum of the squared errors of the columns' own estimates."""
@@ -67,6 +69,7 @@ class Setting:
         return self.sample.take((~self.sample.held).nonzero()[0][:most])
 
     def held_out(self, most: int | None = None) -> RankedRows:
+        """The rows of the sample that are held out, or the first so many of them."""
         return self.sample.take(self.sample.held.nonzero()[0][:most])
 
 
@@ -75,15 +78,24 @@ class Entrant(NamedTuple):
 
     name: str
     final: Copula
-    """To all the rows."""
+    """The fit to all the rows."""
     trial: Copula
-    """To all but the held-out ones, which can then judge it."""
+    """The fit to all but the held-out ones, which can then judge it."""
     noise: float
     """The L1 error that it would have if it were of the right form."""
     matched: bool = True
     """Whether its marginals are exactly the columns' own estimates, and so have their errors."""
     credit: float = 0.0
-    """Those have seen the held-out rows. This much log density makes up for that, if it does without them."""
+    """Added to its log density if it is not matched, since the columns' estimates saw the held-out rows."""
+
+
+def mean_log_density(copula: Copula, held: RankedRows, rows: float) -> float:
+    """The mean log density of some held-out rows.
+
+    1/`rows` is added to each density, so that a few rows far out cannot rule the mean.
+    """
+    logs = np.logaddexp(copula.log_density(held.ranks), -np.log(rows))
+    return float(np.average(logs, weights=held.weights))
 
 
 def noise_of(parameters: float, rows: float) -> float:
