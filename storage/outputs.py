@@ -13,7 +13,7 @@ PAGE_SUFFIXES = (".html", ".htm")
 
 
 def check_output(path: str | os.PathLike[str], suffixes: Sequence[str]) -> str:
-    """The suffix of an output's name, which must be one of some."""
+    """The suffix of an output's name, in lower case. Raises `InputError` unless it is one of `suffixes`."""
     name = redact(os.fspath(path))
     if (suffix := PurePosixPath(name).suffix.lower()) not in suffixes:
         raise InputError(f"The output's name must end in {' or '.join(suffixes)}, and {name} does not.")

@@ -39,7 +39,7 @@ class Scan:
 
 @dataclass(frozen=True)
 class Provenance:
-    """The bounds and the weights are with the tally, in its `RowFilter`."""
+    """Which rows a result counted. Their bounds and weights are with the tally, in its `RowFilter`."""
 
     by: tuple[GroupKey, ...] = ()
     scans: tuple[Scan, ...] = ()
@@ -58,7 +58,7 @@ class Provenance:
         return tuple(dict.fromkeys(file for scan in self.scans for file in scan.files))
 
     def of_groups(self, labels: tuple[Label, ...]) -> "Provenance":
-        """That of the rows in some of the groups."""
+        """The provenance of the rows in some of the groups."""
         chosen = Selection(self.by, labels)
         scans = tuple(
             replace(scan, selections=(*(each for each in scan.selections if each.keys != self.by), chosen))
@@ -68,8 +68,10 @@ class Provenance:
 
 
 def fingerprint(marginals: Sequence[Cells], weight_unit: float) -> str:
-    """Text that the same rows' cells share, in any order of the columns, unless they are so few that other
-    rows could match them."""
+    """A digest of a tally's cells, which is the same for the same rows in any order of the columns.
+
+    If the cells are so few that other rows could match them, it is random instead.
+    """
     if max(map(len, marginals)) < _TELLING_CELLS:
         return uuid4().hex
     digest = hashlib.blake2b(f"{marginals[0].weights.sum() * weight_unit:.9g}".encode(), digest_size=16)

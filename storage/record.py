@@ -1,5 +1,8 @@
-"""Everything that a store holds: a `Record` for numbers or times, and a `ProfileRecord` for a table or
-text."""
+"""Everything that a store holds.
+
+That is a `Record` for numbers or times, a `ProfileRecord` for a table or a column of text, or a `JointRecord`
+for columns that a copula joins.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -73,11 +76,11 @@ class Record:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """With the origins that most groups share."""
+        """The estimate's columns, with the origins that most groups share."""
         return tuple(self.tally.columns[j] for j in self.kept)
 
     def columns_of(self, label: Label) -> tuple[Column, ...]:
-        """With the origins of one group's fit."""
+        """The estimate's columns, with the origins of one group's fit."""
         own = self.tally.columns_of(self.tally.places[label])
         return tuple(own[j] for j in self.kept)
 
@@ -92,10 +95,8 @@ class Record:
 
     def within_rows(self, label: Label) -> Density:
         """One group's estimate without its tails, which would rule its moments if they are heavy."""
-        density, (least, greatest) = (
-            self.fits[label].density,
-            self.tally.extremes[:, self.tally.places[label]],
-        )
+        density = self.fits[label].density
+        least, greatest = self.tally.extremes[:, self.tally.places[label]]
         box = Box(np.nextafter(least, -np.inf)[list(self.kept)], greatest[list(self.kept)])
         plain = self.tally.lifetimes is None and not any(axis.periodic for axis in density.axes)
         return (
@@ -109,11 +110,15 @@ class Record:
         return self._moment(label, 0, Density.mean)
 
     def variance(self, label: Label) -> Floats:
+        """Each column's variance in one group."""
         return self._moment(label, 1, variances)
 
     def _moment(self, label: Label, k: int, integral: Callable[[Density], Floats]) -> Floats:
-        """The rows' own, as far as the tally shows it. It is the estimate's under a condition on several
-        columns, for rows that are censored or truncated, and for a periodic column."""
+        """Each column's mean if `k` is 0, or its variance if it is 1. `integral` gives that of a density.
+
+        It is the rows' own, as far as the tally shows it. It is the estimate's under a condition on several
+        columns, for rows that are censored or truncated, and for a periodic column.
+        """
         tally, fit = self.tally, self.fits[label]
         if (
             tally.lifetimes is not None
@@ -144,6 +149,7 @@ class Record:
 
     @property
     def all_skipped(self) -> dict[str, int]:
+        """The rows of all groups that were left out, by reason."""
         return by_reason(self.tally.skipped.sum(axis=0).tolist())
 
     @cached_property
@@ -212,6 +218,7 @@ class ProfileRecord:
         return ProfileRecord(self.tally.of_columns(names), fits, *self._part(names), alone=self.alone)
 
     def _part(self, names: Sequence[str]) -> tuple[Document, Provenance]:
+        """The settings and the provenance of the result for some columns."""
         settings = {key: value for key, value in self.settings.items() if key != "exclude"}
         return settings | {"columns": list(names)}, replace(self.provenance, sources=())
 
@@ -264,7 +271,7 @@ class JointRecord(ProfileRecord):
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """With the origins of the first group."""
+        """The estimate's columns, with the origins of the first group."""
         return next(iter(self.joint.values())).columns
 
     @property
@@ -282,7 +289,7 @@ class JointRecord(ProfileRecord):
         return JointRecord(own.tally, own.fits, own.settings | method, own.provenance, joint=joint)
 
     def _part(self, names: Sequence[str]) -> tuple[Document, Provenance]:
-        """Its rows are only those that are usable in the other columns too."""
+        """As for a profile, with filters for the rows that are usable in the other columns too."""
         every = list(self.tally.columns)
         settings = settings_of_columns(self.settings, every, [every.index(name) for name in names])
         bounds = {
@@ -323,15 +330,15 @@ def fits_of(record: Record | JointRecord) -> "Mapping[Label, Fit | JointFit]":
 
 
 def not_additive(verb: str) -> InputError:
+    """The error for a joint estimate that was to be merged, say. `verb` is that participle."""
     return InputError(
-        f"An estimate of more than 3 columns, or of several with text, has no counts that add up, so it "
-        f"cannot be {verb}. "
-        "Fit it again from all the rows, or take the marginal of one column."
+        "An estimate of more than 3 columns, or of several with text, has no counts that add up, so it "
+        f"cannot be {verb}. Fit it again from all the rows, or take the marginal of one column."
     )
 
 
 def settings_of_columns(settings: Document, names: Sequence[str], keep: Sequence[int]) -> Document:
-    """The settings of a fit of some named columns, for those at some places."""
+    """The settings of a fit of the columns `names`, cut down to the columns at the places `keep`."""
     found, kept = dict(settings), [names[j] for j in keep]
     for setting in found.keys() & _BY_COLUMN:
         values = found[setting]
@@ -356,7 +363,7 @@ def scale_of(record: AnyRecord) -> str:
 
 
 def kind_of(record: AnyRecord) -> str:
-    """What messages call it."""
+    """What messages call this kind of result."""
     if isinstance(record, Record):
         return "an estimate of numbers or times"
     if isinstance(record, JointRecord):

@@ -9,6 +9,8 @@ Document = dict[str, Any]
 
 @dataclass(frozen=True)
 class Updated:
+    """What an update did."""
+
     new_files: int = 0
     recount: str | None = None
     """Why every file was counted again, if that was so."""
@@ -22,6 +24,8 @@ class Updated:
 
 @dataclass(frozen=True)
 class DriftVerdict:
+    """How a job's result compared with its baseline."""
+
     baseline: str | None = None
     """What the rows were compared with, if there was anything."""
     reasons: tuple[str, ...] = ()
@@ -39,7 +43,7 @@ class DriftVerdict:
 
 @dataclass(frozen=True)
 class Report:
-    """A part that does not apply is empty or `None`."""
+    """The findings of one run. A part that does not apply is empty or `None`."""
 
     scores: dict[str, float] = field(default_factory=dict)
     """Each method's score on held-out rows, the winner first."""
@@ -55,7 +59,7 @@ class Report:
     """The number of results that were merged."""
 
     def findings(self) -> Document:
-        """As the store's attribute `findings` has it."""
+        """The report as the store's attribute `findings` has it."""
         found = vars(self) | {
             "drift": self.drift and self.drift.document(),
             "update": self.update and self.update.document(),
@@ -64,7 +68,7 @@ class Report:
 
     @classmethod
     def of(cls, findings: Document) -> "Report":
-        """From the attribute `findings`."""
+        """The report that a store's attribute `findings` describes."""
         own = {name: value for name, value in findings.items() if name in cls.__dataclass_fields__}
         if drift := dict(findings.get("drift", {})):
             del drift["failed"]

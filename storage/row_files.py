@@ -6,7 +6,7 @@ Tasks write parts into a hidden folder beside the output, which is moved into pl
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from posixpath import basename, dirname, join
@@ -27,6 +27,7 @@ _MARK = "_scheffe_rows"
 """An empty file that says who wrote a folder. Readers of Parquet pass over names that start so."""
 _PART = re.compile(r"part-\d+\.parquet")
 _GROUP_ROWS = 2**20
+"""Tables are gathered until they have this many rows, and are then written as a row group."""
 _OTHER_FORMATS = (".csv", ".tsv", ".gz", ".zarr", ".json", ".npy")
 
 
@@ -38,8 +39,7 @@ class Parts:
     """A path or a URL."""
     schema: pa.Schema
     joined: bool
-    """Whether the parts are to become one file. They are then in Arrow's own format, which takes no
-    encoding."""
+    """Whether the parts are to become one file. They are then in Arrow's format, which needs no encoding."""
     distinct: Sequence[str]
     """The columns whose values hardly repeat, and which neither a dictionary nor compression would shrink."""
 
@@ -57,10 +57,15 @@ class Parts:
             with _opened(files, path) as sink:
                 if not self.joined:
                     return self.encode(sink, tables)
+                rows = 0
                 with pa.ipc.new_stream(sink, self.schema) as writer:
-                    return sum(writer.write_table(table) or len(table) for table in tables)
+                    for table in tables:
+                        writer.write_table(table)
+                        rows += len(table)
+                return rows
 
     def encode(self, sink: Any, tables: Iterable[pa.Table]) -> int:
+        """Write some tables to an open file as Parquet. Returns their rows."""
         plain = [name for name in self.schema.names if name not in self.distinct]
         codecs = dict.fromkeys(self.distinct, "none")
         options = {
@@ -80,7 +85,7 @@ class Parts:
         return rows
 
 
-def _reaching(files: AbstractFileSystem, name: str) -> Any:
+def _reaching(files: AbstractFileSystem, name: str) -> AbstractContextManager[None]:
     return nullcontext() if is_local(files) else reaching(redact(name))
 
 
@@ -89,8 +94,7 @@ def _opened(files: AbstractFileSystem, path: str, mode: str = "wb") -> Any:
 
 
 def check_rows_output(output: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
-    """Refuse an output that would replace an input or lie within one, or replace anything but earlier
-    rows."""
+    """Refuse an output that would replace an input, lie within one, or replace anything but earlier rows."""
     (files, place), name = locate(output), redact(os.fspath(output))
     place = os.path.realpath(place) if is_local(files) else place.rstrip("/")
     if place.lower().endswith(_OTHER_FORMATS):
@@ -170,7 +174,7 @@ def writing_rows(
 
 
 def _tables(files: AbstractFileSystem, paths: Sequence[str]) -> Iterator[pa.Table]:
-    """Those of some parts in Arrow's format, each of which is deleted once it is read."""
+    """The tables in some parts in Arrow's format. Each part is deleted once it is read."""
     for path in paths:
         with pa.memory_map(path) if is_local(files) else files.open(path) as part:
             yield from (pa.Table.from_batches([batch]) for batch in pa.ipc.open_stream(part))
@@ -178,7 +182,11 @@ def _tables(files: AbstractFileSystem, paths: Sequence[str]) -> Iterator[pa.Tabl
 
 
 def _replace_folder(files: AbstractFileSystem, draft: str, paths: Sequence[str], place: str) -> None:
-    """On a disk, by renaming. An object store cannot rename a folder, so there the mark is written last."""
+    """Put the parts in place of the output's folder.
+
+    On a disk that is a rename. An object store cannot rename a folder, so there the parts are copied, and the
+    mark is written last.
+    """
     if is_local(files):
         files.touch(join(draft, _MARK))
         if old := files.exists(place):

@@ -38,35 +38,29 @@ def _nodes(record: AnyRecord, place: PurePosixPath = _ROOT) -> Iterator[tuple[Pu
     """The groups of a result's store, each with its place."""
     if isinstance(record, ProfileRecord):
         (_, root), *columns = profile_layout.nodes(record)
-        own = profile.pack_table(record.tally, record.provenance) | profile.pack_table_fits(
-            record.fits, record.tally
-        )
+        own = profile.pack_table(record.tally, record.provenance)
+        own |= profile.pack_table_fits(record.fits, record.tally)
         if isinstance(record, JointRecord):
             # It loads compiled loops, which other stores do without.
             from scheffe.storage.formats.joint import pack_joint
 
             own |= pack_joint(record.joint, record.tally)
-        yield place, _with_own(root, own)
+        yield place, _with_internal(root, own)
         yield from ((place / path, node) for path, node in columns)
     else:
         own = format_2.pack_fits(record.fits, record.tally)
-        yield (
-            place,
-            _with_own(
-                layout.node(record),
-                own | format_2.pack_tally(record.tally, record.provenance, record.condition),
-            ),
-        )
+        own |= format_2.pack_tally(record.tally, record.provenance, record.condition)
+        yield place, _with_internal(layout.node(record), own)
         for name, each in record.methods.items():
             # They share the root's tally, and so its files.
-            node = _with_own(layout.node(each), format_2.pack_fits(each.fits, each.tally))
+            node = _with_internal(layout.node(each), format_2.pack_fits(each.fits, each.tally))
             yield place / "methods" / name, node._replace(attributes=node.attributes | {"files": []})
     if record.baseline is not None:
         yield from _nodes(record.baseline, place / "baseline")
 
 
-def _with_own(node: Node, arrays: format_2.Arrays) -> Node:
-    """With the arrays that are for scheffe's own use."""
+def _with_internal(node: Node, arrays: format_2.Arrays) -> Node:
+    """The node with some arrays added that are for scheffe's own use."""
     hidden = {
         key: Variable(tuple(f"{key.replace('/', '_')}_{j}" for j in range(data.ndim)), data, {})
         for key, data in arrays.items()
@@ -75,7 +69,7 @@ def _with_own(node: Node, arrays: format_2.Arrays) -> Node:
 
 
 def read_record(path: object) -> AnyRecord:
-    """A whole result, or an error."""
+    """Read a whole result. Raises `InputError` if the store is missing, damaged or not an estimate."""
     return _whole(_root(path))
 
 
@@ -85,6 +79,7 @@ def read_counts(path: object) -> AnyRecord:
 
 
 def _whole(group: Group) -> AnyRecord:
+    """The result in a Zarr group, with its fits, its methods and its baseline."""
     record = _counted(group)
     baseline = _whole(group.group("baseline")) if group.has_group("baseline") else None
     if isinstance(record, ProfileRecord):
@@ -109,6 +104,7 @@ def _root(path: object, only: str = "") -> Group:
 
 
 def _counted(group: Group) -> AnyRecord:
+    """The result in a Zarr group, without its fits."""
     attributes = group.attributes
     files = [SourceFile(**file) for file in attributes["files"]]
     if kind := attributes.get("kind"):

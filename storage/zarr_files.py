@@ -20,6 +20,9 @@ from scheffe.storage.formats.layout import FORMAT_VERSION, Variable
 from scheffe.storage.report import Document
 
 _CHUNK_BYTES = 2**23
+"""The most bytes in a chunk before compression, unless one row is longer."""
+_READ_TRIES = 3
+"""How often a store is read before it is called incomplete."""
 _COMPRESSOR: Document = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1, "blocksize": 0}
 _TEXT: Document = {"id": "vlen-utf8"}
 
@@ -109,11 +112,13 @@ class Group:
 
 
 def decode(path: object, only: str = "") -> Group:
-    """The root group of a store, read into memory and checked: all of it or, in today's format, the arrays
-    whose paths start with `only`."""
+    """The root group of a store, read into memory and checked.
+
+    In today's format, only the arrays whose paths start with `only` are read.
+    """
     backend = backend_at(path)
     # A replace can slip in between two reads, which the checksums show. The next try sees the new store.
-    for _ in range(2):
+    for _ in range(_READ_TRIES - 1):
         try:
             return _checked(backend, only)
         except Incomplete:

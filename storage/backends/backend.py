@@ -11,12 +11,17 @@ from pathlib import PurePosixPath
 from scheffe.estimators.errors import InputError
 
 INDEX = ".zmetadata"
+"""Zarr's consolidated metadata, which has that of every group and array."""
 METADATA = (".zgroup", ".zarray", ".zattrs")
 ANY = "any version"
+"""As the expected version: replace whatever store is there."""
 _LITTER = {".DS_Store", "Thumbs.db"}
+"""Files that desktops leave in folders. They do not stop a store from being replaced."""
 
 
 class Incomplete(InputError):
+    """A file of a store is missing or damaged."""
+
     def __init__(self, folder: object, cause: str) -> None:
         super().__init__(
             f"The store {folder} is incomplete: {cause}. Fit it again, or restore it from a copy."
@@ -42,7 +47,7 @@ class Backend(ABC):
 
     @abstractmethod
     def reader(self) -> Callable[[str], bytes]:
-        """A function that gives a file of the store."""
+        """A function from the path of a file within the store to its bytes."""
 
     @abstractmethod
     def check(self) -> None:

@@ -24,12 +24,15 @@ _ROOT = (".zattrs", ".zgroup", INDEX)
 
 
 class Bucket(Backend):
+    """The `Backend` for the URL of an object store."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._files, path = locate(name)
         self._path = path.rstrip("/")
 
-    def _talking(self) -> AbstractContextManager[None]:
+    def _reaching(self) -> AbstractContextManager[None]:
+        """The context for requests: listings are fresh, and the service's errors name the store."""
         self._files.invalidate_cache()
         return reaching(str(self))
 
@@ -52,7 +55,7 @@ class Bucket(Backend):
         return bytes(self._files.cat_file(f"{self._path}/{key}"))
 
     def version(self) -> str | None:
-        with self._talking():
+        with self._reaching():
             return max(
                 self._archives(), default="a copy" if self._files.exists(f"{self._path}/{INDEX}") else None
             )
@@ -70,13 +73,13 @@ class Bucket(Backend):
         return None
 
     def reader(self) -> Callable[[str], bytes]:
-        with self._talking():
+        with self._reaching():
             latest = self._latest()
         if latest is None and self.version() is None:
             raise InputError(f"There is no store at {self}.")
 
         def read(key: str) -> bytes:
-            with self._talking():
+            with self._reaching():
                 try:
                     # With no archive, it is a store that was copied here from a disk.
                     return self._read(key) if latest is None else latest[1][key]
@@ -86,7 +89,7 @@ class Bucket(Backend):
         return read
 
     def check(self) -> None:
-        with self._talking():
+        with self._reaching():
             # The files are listed first, since another writer claims its own before it lays them out.
             self._refuse_foreign(self._laid_out(), self._own())
 
@@ -94,6 +97,7 @@ class Bucket(Backend):
         return [key for key in self._keys() if not _ARCHIVE.fullmatch(key)]
 
     def _own(self) -> set[str]:
+        """The keys that scheffe wrote, or has claimed."""
         own = own_keys(self._read)
         with suppress(Incomplete):
             if latest := self._latest():
@@ -103,7 +107,7 @@ class Bucket(Backend):
     def replace(self, files: dict[str, bytes], expected: str | None = ANY) -> None:
         self.check()
         while True:
-            with self._talking():
+            with self._reaching():
                 if self._commit(files, expected):
                     break
             if expected != ANY:
@@ -111,6 +115,7 @@ class Bucket(Backend):
         self.tidy()
 
     def _commit(self, files: dict[str, bytes], expected: str | None) -> bool:
+        """Write the next archive. Returns False if the store is not as expected, or another writer won."""
         version = self.version()
         if expected not in (ANY, version):
             return False
@@ -119,7 +124,8 @@ class Bucket(Backend):
             for key, content in files.items():
                 archive.writestr(key, content)
             archive.writestr(_CLAIMED, json.dumps(sorted(self._own() | files.keys())))
-        key = f"{ARCHIVES}/{int(re.sub('[^0-9]', '', version or '') or 0) + 1:012}.zip"
+        last = int(re.sub("[^0-9]", "", version or "") or 0)
+        key = f"{ARCHIVES}/{last + 1:012}.zip"
         try:
             self._files.pipe_file(f"{self._path}/{key}", packed.getvalue(), mode="create")
         except OSError:
@@ -132,7 +138,7 @@ class Bucket(Backend):
 
     def tidy(self) -> None:
         """Lay out the last archive's files for xarray, and remove all of earlier versions."""
-        with self._talking():
+        with self._reaching():
             done = None
             # A slow writer may have laid an old version over a later one, so it looks again at the end.
             while (latest := self._latest()) is not None and latest[0] != done:
@@ -144,6 +150,7 @@ class Bucket(Backend):
                 self._remove(key for key in self._archives() if key < done)
 
     def _holds(self, files: dict[str, bytes]) -> bool:
+        """Whether these very files are laid out already."""
         wanted = {f"{self._path}/{key}": content for key, content in files.items()}
         with suppress(FileNotFoundError):
             return self._read(INDEX) == files[INDEX] and wanted == dict(
@@ -152,7 +159,10 @@ class Bucket(Backend):
         return False
 
     def _lay_out(self, files: dict[str, bytes], stale: set[str]) -> None:
-        """The root's metadata goes first and comes last, so that xarray cannot open half a store."""
+        """Write the files for xarray, and remove the stale ones.
+
+        The root's metadata is removed first and written last, so that xarray cannot open half a store.
+        """
         self._remove([*_ROOT, *stale])
         self._files.pipe({f"{self._path}/{key}": files[key] for key in files.keys() - _ROOT})
         for key in _ROOT:

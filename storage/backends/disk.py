@@ -15,14 +15,20 @@ from scheffe.storage.backends.backend import ANY, INDEX, Backend, Incomplete, Su
 from scheffe.storage.backends.bucket import ARCHIVES
 
 _FLUSHES = 16
+"""The number of files that are flushed to the disk side by side."""
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+"""Linux's constants for renameat2."""
 
 
 class Disk(Backend):
+    """The `Backend` for a local path."""
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._path = Path(name).expanduser().resolve()
 
     def _beside(self, purpose: str) -> Path:
+        """The hidden path beside the store for the "new" store, the "old" one or the "lock"."""
         return self._path.with_name(f".{self._path.name}.scheffe-{purpose}")
 
     @property
@@ -149,5 +155,6 @@ def _flush(paths: list[Path]) -> None:
 def _swap(first: Path, second: Path) -> bool:
     """Exchange two folders in one step, if the system can: Linux's renameat2 with RENAME_EXCHANGE."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    here, exchange = -100, 2
-    return rename is not None and rename(here, bytes(first), here, bytes(second), exchange) == 0
+    if rename is None:
+        return False
+    return bool(rename(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE) == 0)

@@ -28,6 +28,7 @@ from scheffe.storage.sources.listed import SourceFile
 
 
 def unpack_fits(read: Read, state: Document) -> dict[Label, Fit]:
+    """Each group's fit. `state` is the attributes of the Zarr group of that name."""
     axes = _axes("state", state["axes"], read)
     shape = (len(state["fits"]), *(len(axis) for axis in axes))
     mass, counts = read("mass").reshape(shape), read("counts").reshape(shape)
@@ -53,6 +54,7 @@ def unpack_fits(read: Read, state: Document) -> dict[Label, Fit]:
 def unpack_tally(
     read: Read, state: Document, attributes: Document, files: Sequence[SourceFile]
 ) -> tuple[Tally, Provenance, Condition | None]:
+    """The tally, its provenance and any condition. `attributes` is the root's."""
     columns, own = tuple(Column(**column) for column in state["columns"]), state["tally"]
     d, skipped = len(columns), {_label(label): reasons for label, reasons in state["skipped"]}
     labels: tuple[Label, ...]
@@ -69,12 +71,12 @@ def unpack_tally(
         labels, unit, condition = (None,), 1.0, Condition([Box.everything(d)], range(d))
     else:
         grid, sums, extremes = _grid(own, read), _sums(read, state), read("tally/extremes")
-        screen, unit, condition = own["screen"], own["heaviest"], None
+        stored_filter, unit, condition = own["screen"], own["heaviest"], None
         bounds = []
         for j, (column, ends) in enumerate(zip(columns, read("tally/bounds").T, strict=True)):
             lower, upper = Exact(*exact_sum(ends, float(column.origin))).pairs()
-            bounds.append(Bounds(lower, upper, j in screen["periodic"]))
-        row_filter = RowFilter(tuple(bounds), screen["weight"], screen["frequency"])
+            bounds.append(Bounds(lower, upper, j in stored_filter["periodic"]))
+        row_filter = RowFilter(tuple(bounds), stored_filter["weight"], stored_filter["frequency"])
         labels = tuple(map(_label, own["labels"]))
     tally = Tally(
         columns,
@@ -107,7 +109,7 @@ def _grid(own: Document, read: Read) -> Grid:
 
 
 def _sums(read: Read, state: Document) -> Floats:
-    """Of shape (1 or 3, groups, cells...)."""
+    """The rows in each cell, then any weights and their squares, of shape (1 or 3, groups, cells...)."""
     rows = read("tally/rows").astype(float)
     if "tally/squares" not in state["arrays"]:
         return rows[None]

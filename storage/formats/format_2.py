@@ -47,18 +47,13 @@ def pack_fits(fits: dict[Label, Fit], tally: Tally) -> Arrays:
             "sloped": fit.density.sloped,
             "calibrated": fit.density.calibrated,
             "arrays": [name for name, array in _optional(fit).items() if array is not None],
-            **{
-                name: getattr(fit, name)
-                for name in (
-                    "chosen",
-                    "error",
-                    "ranking",
-                    "parameters",
-                    "notes",
-                    "shape",
-                    "counted_error",
-                )
-            },
+            "chosen": fit.chosen,
+            "error": fit.error,
+            "ranking": fit.ranking,
+            "parameters": fit.parameters,
+            "notes": fit.notes,
+            "shape": fit.shape,
+            "counted_error": fit.counted_error,
             "tails": [[tail and _describe_tail(tail) for tail in pair] for pair in fit.tails],
         }
         for label, fit in fits.items()
@@ -84,10 +79,12 @@ def _tail(described: list[Any] | None) -> Tail | None:
 
 
 def _optional(fit: Fit) -> dict[str, Floats | None]:
+    """The arrays that a fit may lack, by their stored names."""
     return {"recorded": fit.density.recorded, "noise": fit.noise, "kernel_sums": fit.kernel_sums}
 
 
 def unpack_fits(read: Read, tally: Tally) -> dict[Label, Fit]:
+    """The inverse of `pack_fits`."""
     index, fits = from_bytes(read("state/index")), {}
     names = {"smooth", "counts", *(name for each in index for name in each["arrays"])}
     readers = {name: _Reader(read(f"state/{name}")) for name in names}
@@ -116,10 +113,8 @@ def unpack_fits(read: Read, tally: Tally) -> dict[Label, Fit]:
 def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None) -> Arrays:
     """The arrays of the group `tally`."""
     # The counts of lifetimes follow the columns' own, as if they were more columns.
-    marginals, joints = (
-        (*tally.marginals, *(tally.lifetimes or ())),
-        [each for each in tally.joints if each is not None],
-    )
+    marginals = (*tally.marginals, *(tally.lifetimes or ()))
+    joints = [each for each in tally.joints if each is not None]
     index: Document = {
         "columns": [asdict(column) for column in tally.columns],
         "row_filter": asdict(tally.row_filter),
@@ -159,11 +154,12 @@ def pack_tally(tally: Tally, provenance: Provenance, condition: Condition | None
 
 
 def column_from(described: Document) -> Column:
-    """From its fields as JSON has them, with lists for tuples."""
+    """A column from its fields as JSON has them, with lists for tuples."""
     return Column(**{name: tuple(own) if isinstance(own, list) else own for name, own in described.items()})  # type: ignore[arg-type]
 
 
 def unpack_tally(read: Read, files: Sequence[SourceFile]) -> tuple[Tally, Provenance, Condition | None]:
+    """The inverse of `pack_tally`. `files` are those that the root's attribute `files` lists."""
     index, (least, greatest) = from_bytes(read("tally/index")), read("tally/ends")
     columns, own = tuple(map(column_from, index["columns"])), index["row_filter"]
     skipped, origins, sizes = np.split(
@@ -239,7 +235,7 @@ def _unpack_joints(read: Read, index: list[Document | None], fields: int) -> Ite
 
 
 def _describe_provenance(provenance: Provenance) -> Document:
-    """The root's attribute `files` lists the files, so here they are numbers."""
+    """The provenance as JSON. A file is its place in the root's attribute `files`."""
     places = {file: place for place, file in enumerate(provenance.files)}
     return {
         "by": [asdict(key) for key in provenance.by],
@@ -335,4 +331,5 @@ def as_bytes(index: object) -> np.ndarray:
 
 
 def from_bytes(array: np.ndarray) -> Any:
+    """The inverse of `as_bytes`."""
     return json.loads(array.tobytes())

@@ -50,8 +50,7 @@ _TYPES: dict[str, tuple[type, str]] = {
     "warp": (Warp, "knots values offsets"),
     "steps": (Steps, "lower upper apart"),
 }
-"""The format: each stored type, with its class and its fields in their order. No other class is ever
-built."""
+"""The format: each stored type, with its class and its fields in order. No other class is ever built."""
 _NAMES = {kind: name for name, (kind, _) in _TYPES.items()}
 
 
@@ -83,15 +82,16 @@ def pack_joint(fits: dict[Label, JointFit], tally: TableTally) -> Arrays:
 
 
 def unpack_joint(read: Read, tally: TableTally) -> dict[Label, JointFit]:
+    """The inverse of `pack_joint`."""
+
     def built(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(built, value))
         if not isinstance(value, dict):
             return value
         if "array" in value:
-            return read(f"state/joint/{value['array']}")[value["start"] :][: prod(value["shape"])].reshape(
-                value["shape"]
-            )
+            stored, start, shape = read(f"state/joint/{value['array']}"), value["start"], value["shape"]
+            return stored[start : start + prod(shape)].reshape(shape)
         return _TYPES[value["type"]][0](*map(built, value["fields"]))
 
     return {tally.labels[g]: built(fit) for g, fit in from_bytes(read("state/joint/index"))}

@@ -18,6 +18,7 @@ from scheffe.storage.sources.keys import GroupKey
 
 FORMAT_VERSION = 2
 PROBABILITIES = np.array([1e-4, 1e-3, *np.arange(1, 100) / 100, 0.999, 0.9999, 0.99999, 0.999999])
+"""The probabilities at which the variable `quantiles` is stored."""
 
 
 class Variable(NamedTuple):
@@ -50,14 +51,18 @@ _ON_GROUPS: dict[str, tuple[str, Callable[[Fit], float]]] = {
 }
 _RESERVED = {*_ON_CELLS, *_ON_GROUPS, "quantiles", "probability", "chosen", "kernel_sum", "effective_rows"}
 _RESERVED |= {"methods", "tally", "state", "baseline"}
+"""The names of scheffe's own variables and groups, which a column or a key may not take."""
 _LONGEST_NAME = 60
+"""A column's name is cut to this many characters when it names a folder."""
 
 
 def folder_names(
     wanted: Sequence[str], reserved: Collection[str] = (), endings: Sequence[str] = ()
 ) -> list[str]:
-    """Distinct names for arrays or groups, which stay distinct with any of some endings. Each is the one
-    wanted if that can be a folder's, and is free."""
+    """Distinct names for arrays or groups. Each is the one wanted, if that is free and can name a folder.
+
+    They stay distinct, from each other and from `reserved`, with any of `endings` added.
+    """
     taken, names = set(reserved), []
     for each in wanted:
         name = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^[.\s]|^__|[.\s]$', "_", each[:_LONGEST_NAME]) or "_"
@@ -147,6 +152,7 @@ def _variables(
 
 
 def node(record: Record) -> Node:
+    """The Zarr group that users read for an estimate of numbers or times."""
     methods = {"methods": list(record.methods)} if record.methods else {}
     return Node(
         *arrays(record), origin(record) | {"method": record.method, "chosen": chosen(record)} | methods
@@ -154,6 +160,7 @@ def node(record: Record) -> Node:
 
 
 def chosen(record: Record) -> str:
+    """The attribute `chosen`: the estimator's name or, with groups, where to find each one's."""
     return "see the variable `chosen`" if record.grouped else record.fits[None].chosen
 
 

@@ -47,6 +47,7 @@ def pack_table(tally: TableTally, provenance: Provenance) -> Arrays:
 
 
 def unpack_table(read: Read, files: Sequence[SourceFile]) -> tuple[TableTally, Provenance]:
+    """The inverse of `pack_table`."""
     index, (whole, provenance, _) = from_bytes(read("tally/table")), unpack_tally(read, files)
     pairs = zip(index["columns"], _apart("tally", read), strict=True)
     columns = {described["name"]: _unpack_column(described, arrays) for described, arrays in pairs}
@@ -64,6 +65,7 @@ def pack_table_fits(fits: dict[str, dict[Label, Fit]], tally: TableTally) -> Arr
 
 
 def unpack_table_fits(read: Read, tally: TableTally) -> dict[str, dict[Label, Fit]]:
+    """The inverse of `pack_table_fits`."""
     return {
         name: unpack_fits(arrays.__getitem__, column)
         for (name, column), arrays in zip(tally.columns.items(), _apart("state", read), strict=True)
@@ -112,6 +114,7 @@ def _end_to_end(group: str, columns: Sequence[Arrays]) -> Arrays:
 
 
 def _apart(group: str, read: Read) -> list[Arrays]:
+    """The inverse of `_end_to_end`: each column's own arrays."""
     columns, taken = list[Arrays](), dict[str, int]()
     for shapes in from_bytes(read(f"{group}/shapes")):
         columns.append(own := {})

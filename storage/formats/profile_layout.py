@@ -11,7 +11,7 @@ from scheffe.storage.formats.layout import Node, Variable
 from scheffe.storage.record import JointRecord, ProfileRecord
 
 _MOST_SHARES = 2**21
-"""Over all groups. With many, fewer categories are shown."""
+"""The most shares of one column, over all groups. With many groups, fewer categories are shown."""
 _OWN_NAMES = {"shares", "other", "distinct"}
 
 
@@ -44,6 +44,8 @@ def _attributes(record: ProfileRecord) -> dict[str, object]:
 
 
 def _summary(record: ProfileRecord, paths: dict[str, str]) -> Node:
+    """The root: a table with a row for each column. `paths` has the Zarr groups of those that have one."""
+
     def along(values: list[object], meaning: str, dtype: type = object) -> Variable:
         return Variable(("column",), np.array(values, dtype=dtype), {"long_name": meaning})
 
@@ -80,6 +82,7 @@ def _summary(record: ProfileRecord, paths: dict[str, str]) -> Node:
 
 
 def _categories(record: ProfileRecord, name: str) -> Node:
+    """The Zarr group of a column of text: the shares and counts of its commonest labels."""
     column = record.tally.columns[name]
     assert isinstance(column, CategoryTally) and not is_empty(column)
     filled = column.present.filled

@@ -7,27 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from scheffe.estimators.alignment import aligned
-from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.arrays import Flags, Floats, Ints
 from scheffe.estimators.axis import Axis, along, distinct_edges, thinned
 from scheffe.estimators.density import Density
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.masses import heights, margin, regrid, whole_counts
 from scheffe.storage.record import Record
 
-_CELLS = 2**17, 2**21
 _ROWS_PER_CELL = 4
-"""All groups together have a cell for every four rows, within those limits, so the view stays smaller than
-the source."""
+"""With one column, the groups together have a cell for so many rows, to stay smaller than the source."""
+_CELLS = 2**17, 2**21
+"""The fewest and the most cells that this gives."""
 _CELLS_WITH_POINTS = 2**22
-"""Atoms and rounded values may take it this far."""
+"""Atoms and rounded values may take the number of cells this far."""
 _JOINT_CELLS = 2**21
+"""With several columns, the cells of all groups together."""
 _FEWEST_CELLS = 16
+"""The fewest cells along a single column, however many groups there are."""
 _FAR_ROWS = 0.05
 """The view ends where this share of a row's probability is left."""
 
 
 class View(NamedTuple):
-    """Arrays have the groups along their first axis."""
+    """All groups' estimates on one grid. The arrays have the groups along their first axis."""
 
     axes: tuple[Axis, ...]
     mass: Floats
@@ -84,27 +86,22 @@ def _shared_axis(fits: Sequence[Fit], j: int, cells: int, most_points: int) -> A
 
 
 def _folded(fit: Fit) -> Fit:
-    """With the mass of the far tails in the last cells before them, so that a plot of the view shows the
-    rows."""
+    """The fit with its far tails' mass moved into the last cells before them, so a plot shows the rows."""
     if not any(tail for pair in fit.tails for tail in pair):
         return fit
     density, counts, axes = fit.density, fit.counts, list(fit.density.axes)
     mass, smooth, least = density.mass, density.smooth, _FAR_ROWS / max(fit.rows, 1)
     for j, axis in enumerate(axes):
         own = (mass + counts).sum(axis=tuple(k for k in range(len(axes)) if k != j))
-        first, past = (
-            np.searchsorted(np.cumsum(own), least),
-            len(own) - np.searchsorted(np.cumsum(own[::-1]), least),
-        )
+        first = np.searchsorted(np.cumsum(own), least)
+        past = len(own) - np.searchsorted(np.cumsum(own[::-1]), least)
         kept = np.arange(first, past)
-        mass, smooth, counts = (
-            np.add.reduceat(mass, np.append(0, kept[1:]), j),
-            smooth.take(kept, j),
-            counts.take(kept, j),
-        )
+        mass = np.add.reduceat(mass, np.append(0, kept[1:]), j)
+        smooth, counts = smooth.take(kept, j), counts.take(kept, j)
         axes[j] = replace(axis, lower=axis.lower[kept], upper=axis.upper[kept], atom=axis.atom[kept])
     on_atoms = np.ix_(*(axis.atom for axis in axes))
-    smooth *= (1 - (atoms := smooth[on_atoms]).sum()) / (smooth.sum() - atoms.sum())
+    atoms = smooth[on_atoms]
+    smooth *= (1 - atoms.sum()) / (smooth.sum() - atoms.sum())
     smooth[on_atoms] = atoms
     return replace(
         fit, density=Density(tuple(axes), smooth, mass, density.sloped, not density.rounded), counts=counts
@@ -112,13 +109,12 @@ def _folded(fit: Fit) -> Fit:
 
 
 def view_of(record: Record) -> View:
+    """A result's estimates on the grid that its groups share."""
     fits = [_folded(fit) if record.method == "auto" else fit for fit in shared_fits(record)]
     axes, densities = shared_axes(fits), [fit.density for fit in fits]
     if _on_one_grid(fits):
-        mass, smooth = (
-            np.array([each.mass for each in densities]),
-            np.array([each.smooth for each in densities]),
-        )
+        mass = np.array([each.mass for each in densities])
+        smooth = np.array([each.smooth for each in densities])
         return View(axes, mass, heights(smooth, axes), np.array([fit.counts for fit in fits]))
     if len(axes) == 1:
         return _poured(record, densities, axes[0])
@@ -148,16 +144,13 @@ def _poured(record: Record, densities: Sequence[Density], axis: Axis) -> View:
     )
     onto, starts = np.arange(count + 1) * len(axis), np.tile(axis.starts[:-1], count)
     sloped = np.array([each.sloped for each in densities])
-    mass, smooth = (
-        pour_masses(groups, lower, upper, own, slopes, onto, starts).reshape(count, -1)
-        for own, slopes in (
-            (
-                np.concatenate([each.mass for each in densities]),
-                sloped & [not each.rounded for each in densities],
-            ),
-            (np.concatenate([each.smooth for each in densities]) * ~atom, sloped),
-        )
-    )
+
+    def poured(own: Floats, slopes: Flags) -> Floats:
+        return np.asarray(pour_masses(groups, lower, upper, own, slopes, onto, starts).reshape(count, -1))
+
+    unrounded = [not each.rounded for each in densities]
+    mass = poured(np.concatenate([each.mass for each in densities]), sloped & unrounded)
+    smooth = poured(np.concatenate([each.smooth for each in densities]) * ~atom, sloped)
     column, tally = record.columns[0], record.tally
     cells = tally.marginals[0].of_groups([tally.places[label] for label in record.fits])
     cells = cells.scaled(column, np.full(count, float(column.origin)))

@@ -10,14 +10,17 @@ from scheffe.estimators.column import Column
 from scheffe.storage.sources.buffers import from_numpy, from_texts
 
 
+def _limits(column: Column) -> tuple[int, int]:
+    """An integer column's least and greatest values: those of 64 bits, if its own are not known."""
+    return column.limits or ((0, 2**64 - 1) if column.origin >= 2**63 else (-(2**63), 2**63 - 1))
+
+
 def arrow_type(column: Column) -> pa.DataType:
     """The type that the column was read from. Decimals are doubles, and times of day are durations."""
     if column.labels is not None:
         return pa.string()
     if column.kind == "integer":
-        least, greatest = column.limits or (
-            (0, 2**64 - 1) if column.origin >= 2**63 else (-(2**63), 2**63 - 1)
-        )
+        least, greatest = _limits(column)
         bits = (greatest - least).bit_length()
         return pa.bool_() if bits == 1 else pa.type_for_alias(f"{'int' if least else 'uint'}{bits}")
     if column.kind == "timestamp":
@@ -30,12 +33,12 @@ def arrow_type(column: Column) -> pa.DataType:
 
 
 def to_arrow(column: Column, x: Floats) -> pa.Array:
-    """Some finite points. A whole number is the nearest that its type can hold."""
+    """Finite points of a column's scale as an Arrow array. An integer is the nearest that its type holds."""
     datatype = arrow_type(column)
     if column.labels is not None:
         return from_texts(column.labels).take(from_numpy(x.astype(np.int32)))
     if column.kind == "integer":
-        least, greatest = column.limits or (-(2**63), 2**63 - 1 + 2**63 * (column.origin >= 2**63))
+        least, greatest = _limits(column)
         # The float nearest to a wide type's last value lies past it.
         ends = (float(end - column.origin) for end in (least, greatest))
         low, high = (np.nextafter(end, 0) if abs(end) > 2**53 else end for end in ends)

@@ -17,7 +17,10 @@ from scheffe.storage.sources.values import to_exact
 
 
 def with_design(chunk: Chunk, batch: Batch, design: Design, column: Column, decimal: str | None) -> Chunk:
-    """The chunk of a batch, with those columns. A row whose flag or threshold is missing has no value."""
+    """A batch's chunk, with its weights, clusters, censoring flags and thresholds added.
+
+    A row whose flag or threshold is missing is left with no value.
+    """
     if (name := design.weight) is not None:
         chunk = replace(chunk, weights=to_exact(batch[name], Column(name), decimal).values)
     if (name := design.cluster) is not None:
@@ -47,15 +50,15 @@ def _flags(array: pa.Array, name: str, decimal: str | None) -> Floats:
 
 
 def _without(chunk: Chunk, other: Floats) -> Chunk:
-    """With no value where another column has none."""
-    ((values, remainders),) = chunk.columns[:1]
+    """The chunk, with its first column missing wherever `other` is."""
+    values, remainders = chunk.columns[0]
     return replace(
         chunk, columns=(Exact(np.where(np.isnan(other), np.nan, values), remainders), *chunk.columns[1:])
     )
 
 
 def _hashes(array: pa.Array) -> Ints:
-    """One for each row's label, by its text, so that CSV and Parquet agree. Null is a label too."""
+    """A hash of each row's label, from its text, so that CSV and Parquet agree. Null is a label too."""
     # Opening a store imports this module, and must not wait for numba.
     from scheffe.estimators.profiles.category_counting import hashes_of
 

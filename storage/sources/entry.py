@@ -29,7 +29,7 @@ class Logged:
 
     columns: Mapping[str, TableColumn]
     rows: int | None
-    """Those that are not deleted."""
+    """The number of its rows that are not deleted, if the log has that."""
     deleted: Callable[[], Ints] | None = None
     """Reads the positions of its deleted rows, in order."""
     bounds: Callable[[str], pa.Array | None] | None = None
@@ -38,9 +38,11 @@ class Logged:
 
 @dataclass(frozen=True)
 class Entry:
+    """One file of a `Listing`."""
+
     file: File
     format: str | None = None
-    """If the listing found it out."""
+    """Its format, such as "Parquet", if the listing found that out."""
     keys: Batch = field(default_factory=dict)
     """The one value of each of its Hive keys and partition columns."""
     logged: Logged | None = None

@@ -71,7 +71,7 @@ class Leaf:
 
 
 def leaves(schema: pa.Schema) -> dict[str, Leaf]:
-    """By name. A column that is itself called `a.b` comes before the field `b` of a struct `a`."""
+    """A schema's fields by dotted name. A column that is itself called `a.b` hides the field `b` of `a`."""
     numbers, found = count(), dict[str, Leaf]()
     described = {each.get("field_name", each["name"]): each for each in pandas_metadata(schema, "columns")}
     for field in schema:
@@ -82,7 +82,7 @@ def leaves(schema: pa.Schema) -> dict[str, Leaf]:
 
 
 def chosen(named: Mapping[str, Leaf], names: Iterable[str]) -> dict[str, Leaf]:
-    """Those of some columns that are among the fields, if they can be read side by side."""
+    """The fields with some names. Raises `InputError` if they cannot be read side by side."""
     wanted = {name: named[name] for name in names if name in named}
     lists = sorted((name for name in wanted if wanted[name].lists), key=lambda name: -wanted[name].lists)
     if lists[1:] and wanted[lists[0]].lists > 1:
@@ -111,7 +111,10 @@ def pandas_metadata(schema: pa.Schema, part: str) -> list[dict[str, Any]]:
 def _below(
     fields: tuple[pa.Field, ...], last: pa.Field, lists: int, numbers: Iterator[int]
 ) -> Iterator[Leaf]:
-    """`last` is the last of the fields, or the element of a list within it."""
+    """The leaves at and below a field, numbered by `numbers` as Parquet's columns are.
+
+    `fields` is the way down to it, and `last` is the last of those, or the element of a list within it.
+    """
     datatype, (extension, settings) = _storage(last.type), _extension(last)
     if is_list(datatype) and extension in ("", "arrow.fixed_shape_tensor"):
         yield from _below(fields, datatype.value_field, lists + 1, numbers)

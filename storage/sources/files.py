@@ -30,7 +30,9 @@ _ARROW_CODECS = {
 }
 COMPRESSED = (*_ARROW_CODECS, ".xz", ".zip")
 ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
+"""The files that mark the root of a Zarr store."""
 _STAMPS = ("ETag", "etag", "mtime", "LastModified", "Last-Modified", "last_modified", "updated", "created")
+"""The fields of a listing that tell a file's versions apart. The first that it has is used."""
 _DAMAGE = (
     pa.ArrowInvalid,
     pa.ArrowNotImplementedError,
@@ -66,7 +68,7 @@ class File:
 
     @property
     def suffixes(self) -> list[str]:
-        """Of its name, in lower case."""
+        """The suffixes of its name, in lower case."""
         return PurePosixPath(self.listed.path.split("::")[0].lower()).suffixes
 
     def open(self, in_order: bool = False) -> Any:

@@ -27,6 +27,7 @@ _OPPOSITE |= {second: first for first, second in _OPPOSITE.items()}
 _KEYWORDS = ("and", "or", "not", "is", "in", "between")
 _CONSTANT = re.compile(r"[-+]?\.?\d")
 _DEEPEST = 50
+"""A filter that is nested deeper is refused, since the parser recurses."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,8 @@ def _negate(where: Filter) -> Filter:
 
 @dataclass
 class _Parser:
+    """A recursive descent parser of one filter, in which `or` binds least, then `and`, then `not`."""
+
     text: str
     rest: list[tuple[str, str]] = field(default_factory=list)
     """The tokens still to read, last first, each as its kind and its text."""
@@ -162,9 +165,14 @@ class _Parser:
         return _SYNONYMS.get(word, word)
 
     def take(self, word: str) -> bool:
-        return self.peek() == word and bool(self.rest.pop())
+        """Consume the next token if it is this word, and say whether it was."""
+        if self.peek() != word:
+            return False
+        self.rest.pop()
+        return True
 
     def expect(self, *words: str) -> str:
+        """Consume and return the next token, which must be one of these words."""
         if (word := self.peek()) not in words:
             found = f'before "{self.rest[-1][1]}"' if self.rest else "at the end"
             raise self.refusal(f"{' or '.join(words)} is expected {found}")

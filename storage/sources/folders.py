@@ -17,10 +17,14 @@ U = TypeVar("U")
 Info = Mapping[str, Any]
 """What a file system says of a path."""
 REMOTE_THREADS = 16
+"""The number of requests to a remote file system that are under way at once."""
 
 
 class Folders:
-    """`outer` is the end of a chained URL, such as `::rows.zip`."""
+    """A file system, with each folder's listing cached.
+
+    `outer` is the end of a chained URL, such as `::rows.zip`.
+    """
 
     def __init__(self, filesystem: AbstractFileSystem, outer: str = "") -> None:
         self.filesystem, self.local, self._outer = filesystem, is_local(filesystem), outer
@@ -63,7 +67,9 @@ class Folders:
                 return {each.name: {"name": f"{folder}/{each.name}", "type": _type(each)} for each in entries}
         children: dict[str, Info] = {}
         # An empty object may have the name of a folder, which then comes last and takes its place.
-        for info in sorted(self.filesystem.ls(folder + "/" * is_web(folder), detail=True), key=is_folder):
+        for info in sorted(
+            self.filesystem.ls(f"{folder}/" if is_web(folder) else folder, detail=True), key=is_folder
+        ):
             path = info["name"].rstrip("/")
             # An object store may list the folder's own marker, and a web page has links that sort it.
             if path != folder and (name := path.rpartition("/")[2])[:1] != "?":

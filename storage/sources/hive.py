@@ -13,7 +13,7 @@ from scheffe.storage.sources.listed import SourceFile
 from scheffe.storage.sources.table import Batch
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
-_WHOLE = re.compile(r"-?\d{1,18}")
+_INTEGER = re.compile(r"-?\d{1,18}")
 
 
 def hive_keys(paths: Sequence[str]) -> list[Batch]:
@@ -21,14 +21,14 @@ def hive_keys(paths: Sequence[str]) -> list[Batch]:
     and no number is written in two ways, as `1` and `01` are."""
     found = [_texts(path) for path in paths]
     values = {key: {each for each in own if each is not None} for key, own in key_values(paths).items()}
-    whole = {
+    integers = {
         key
         for key, own in values.items()
-        if all(map(_WHOLE.fullmatch, own)) and len(set(map(int, own))) == len(own)
+        if all(map(_INTEGER.fullmatch, own)) and len(set(map(int, own))) == len(own)
     }
 
     def column(key: str, value: str | None) -> pa.Array:
-        if key not in whole:
+        if key not in integers:
             return from_texts([value])
         return pa.nulls(1, pa.int64()) if value is None else from_numpy(np.array([int(value)]))
 
@@ -41,7 +41,7 @@ def hive_spellings(files: Iterable[SourceFile], columns: Sequence[str]) -> dict[
         (columns.index(name), int(text)): text
         for file in files
         for name, text in _texts(file.path).items()
-        if name in columns and text and _WHOLE.fullmatch(text)
+        if name in columns and text and _INTEGER.fullmatch(text)
     }
 
 

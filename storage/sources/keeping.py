@@ -75,8 +75,10 @@ def open_keeping(
 
 
 def _kept_type(name: str, members: Sequence[Member]) -> pa.DataType:
-    """The type that holds a column's values in every table. In a CSV file, digits with leading zeros are
-    text, and so is a column that starts with no value."""
+    """The type that holds a column's values in every table.
+
+    In a CSV file, digits with leading zeros are text, and so is a column that starts with no value.
+    """
     types = {value_type(each.types[name]) for each in members}
     spelled = any(
         name in each.table.spelled_text or (each.table.textual and each.types[name] == pa.null())
@@ -94,15 +96,18 @@ def _kept_type(name: str, members: Sequence[Member]) -> pa.DataType:
 
 
 def _typed(name: str, array: pa.Array, datatype: pa.DataType, decimal: str | None) -> pa.Array:
+    """A kept column's values in its type. Raises `KeptAsText` if that would change any of them."""
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     try:
         if not is_text(array.type) or (column := column_of(name, datatype)) is None:
             return array if array.type == datatype else array.cast(datatype)
         if column.kind == "integer":
             # A sign, a zero in front or too many digits would be lost.
-            if not (whole := (tidied := tidy(array)).cast(datatype)).cast(tidied.type).equals(tidied):
+            tidied = tidy(array)
+            integers = tidied.cast(datatype)
+            if not integers.cast(tidied.type).equals(tidied):
                 raise KeptAsText(name)
-            return whole
+            return integers
         values, remainders = to_exact(array, column, decimal)
     except (pa.ArrowException, InputError):
         raise KeptAsText(name) from None

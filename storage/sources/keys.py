@@ -103,11 +103,8 @@ def _label(key: GroupKey, instant: int) -> str:
         month = np.datetime64(instant + offset, "s").astype("M8[M]").astype(int)
         start = int(np.datetime64(int(month - month % key.months), "M").astype("M8[s]").astype(int))
     else:
-        start = (
-            instant
-            + offset
-            - (instant + offset - (0 if key.seconds % _WEEK else _FIRST_MONDAY)) % key.seconds
-        )
+        local, first = instant + offset, 0 if key.seconds % _WEEK else _FIRST_MONDAY
+        start = local - (local - first) % key.seconds
     if time.kind == "date":
         return str(np.datetime64(start // _DAY, "D"))
     # The hour that is repeated when clocks go back is two buckets. A longer bucket starts when the clocks
@@ -131,6 +128,6 @@ def _offset(zone: str | None, seconds: int, wall: bool) -> int:
 
 
 def key_names(keys: Sequence[GroupKey]) -> str | tuple[str, ...] | None:
-    """As `by` is given: one name, several, or none."""
+    """The keys' names as `by` is given: one name, a tuple of several, or None."""
     names = tuple(key.name for key in keys)
     return names if len(names) > 1 else names[0] if names else None

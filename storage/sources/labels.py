@@ -19,6 +19,7 @@ from scheffe.storage.sources.values import column_of, to_exact
 _LARGE_DICTIONARY = 1 << 14
 """Of a file's dictionary with more labels, only those in use are learnt."""
 _WIDEST_TABLE = 1 << 17
+"""Integer labels in a narrower range than this are looked up in a table, and not hashed."""
 _CODE_BITS = 21
 """A partition may have 2^21 labels, which is far past the limit on groups."""
 
@@ -104,6 +105,7 @@ class _Vocabulary:
         return codes.take(indices)
 
     def _learn(self, labels: Sequence[Label]) -> Codes:
+        """The codes of some labels, of which the new ones are added to `labels`."""
         for label in labels:
             if self._codes.setdefault(label, len(self.labels)) == len(self.labels):
                 self.labels.append(label)
@@ -113,6 +115,7 @@ class _Vocabulary:
 
 
 def _pairs(firsts: list[Label], lasts: list[Label], codes: pa.Array) -> list[Label]:
+    """The labels of two keys together, from codes that have the first's above `_CODE_BITS`."""
     pairs = (divmod(code, 1 << _CODE_BITS) for code in codes.to_pylist())
     return [keys_of(firsts[first]) + keys_of(lasts[last]) for first, last in pairs]
 

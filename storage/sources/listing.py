@@ -45,7 +45,10 @@ class Listing:
 
 
 def list_source(locations: Iterable[str | os.PathLike[str]], known: Collection[str] = ()) -> Listing:
-    """Each file once, in the order given and then by name. Only a `known` location may have none."""
+    """List the files of some paths, patterns or URLs: each once, in the order given and then by name.
+
+    A location with no files raises `Missing`, unless it is among `known`.
+    """
     systems: dict[object, Logs] = {}
     plain: dict[str, Entry] = {}
     tables: dict[str, tuple[Folders, list[InTable]]] = {}
@@ -100,7 +103,8 @@ def _plain(folders: Folders, found: Sequence[Found]) -> list[Entry]:
         if each.under is None:
             entries.append(own)
         elif own.format is None:
-            unknown += [own.file.title] if own.file.listed.size else []
+            if own.file.listed.size:
+                unknown.append(own.file.title)
         else:
             entries.append(own)
             formats.setdefault(each.under, set()).update([own.format] if own.file.listed.size else [])

@@ -68,9 +68,8 @@ def _compare(comparison: Comparison, array: pa.Array, decimal: str | None) -> Fl
     if pa.types.is_boolean(array.type):
         value = {"true": "1", "false": "0"}.get(value.lower(), value)
     exact = to_exact(array, column, decimal)
-    return exact.compared(OPERATORS[comparison.operator], *column.exact(value).pairs()[0]) & ~np.isnan(
-        exact.values
-    )
+    passed = exact.compared(OPERATORS[comparison.operator], *column.exact(value).pairs()[0])
+    return passed & ~np.isnan(exact.values)
 
 
 def _meaning(comparison: Comparison, texts: pa.Array) -> Column | None:

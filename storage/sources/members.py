@@ -36,7 +36,7 @@ class Member:
 
     table: Table
     file: File | None = None
-    """If it could change while it is read."""
+    """Its file, if that could change while it is read."""
     keys: Batch = field(default_factory=dict)
     pruned: bool = False
     """Whether no row can pass the filter, so that it only shows the columns' types."""
@@ -49,12 +49,14 @@ class Member:
         return {name: element_type(each) for name, each in types.items()} if self.unnest else types
 
     def blocks(self, names: Sequence[str]) -> Sequence[Block]:
+        """The blocks that read some columns."""
         # If only keys are wanted, some other column must still count the rows.
         stored = tuple(name for name in names if name in self.table.types)
         with reading(self.table.title):
             return self.table.split(stored or (self.table.counter or next(iter(self.table.types)),))
 
     def partition(self, block: Block, conversion: Conversion, names: Sequence[str]) -> "Partition | Delayed":
+        """One of its blocks as a partition, which is delayed if the block is."""
         make = partial(
             Partition,
             conversion=conversion,
@@ -119,10 +121,9 @@ def _may_pass(entry: Entry, shadowed: Collection[str], comparison: Comparison) -
 
 def _member(request: Request, where: Junction, names: Sequence[str], entry: Entry) -> Member | None:
     with reading(entry.file.title):
-        if (
-            table := _table(entry, request, where, [name for name in names if name not in entry.keys])
-        ) is None:
-            return None
+        table = _table(entry, request, where, [name for name in names if name not in entry.keys])
+    if table is None:
+        return None
     if entry.logged is None:
         return Member(table, entry.file, entry.keys)
     # A table's files never change, and those written before a column was added do not have it.

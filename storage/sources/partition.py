@@ -49,7 +49,7 @@ class Conversion:
 
 
 def _used(labels: Sequence[str | None], index: Ints) -> set[str]:
-    """A file's dictionary may have labels that no row has."""
+    """The labels that some row has. A file's dictionary may have others."""
     return {
         label for k in np.flatnonzero(np.bincount(index + 1)[1:]).tolist() if (label := labels[k]) is not None
     }
@@ -72,8 +72,10 @@ class Partition:
     """Whether the file's own values all come as text."""
 
     def chunks(self, ahead: bool = False) -> Iterator[Chunk]:
-        """The rows that pass the filter, the same at every call. With `ahead`, one more thread decodes them
-        and another converts them, which pays if there are cores to spare."""
+        """The rows that pass the filter, the same at every call.
+
+        With `ahead`, one more thread decodes them and another converts them, which pays on spare cores.
+        """
         conversion = self.conversion
         # Its labels grow as it goes, and the chunks share them, so it stays in the caller's thread.
         grouping = Grouping(conversion.by, conversion.text_keys) if conversion.by else None

@@ -25,7 +25,9 @@ from scheffe.storage.sources.filters import (
 )
 
 _MOST_POINTS = 10**6
+"""The most points at which a filter is tried, to find what it passes."""
 _MOST_BOXES = 2000
+"""A condition that would take more boxes is refused."""
 
 
 def _passes(where: Filter, points: Mapping[str, Floats], value: Callable[[Comparison], float]) -> Flags:

@@ -15,6 +15,9 @@ from scheffe.storage.sources.table import Table
 from scheffe.storage.sources.values import column_of, value_type
 
 _SAMPLE = 1000
+"""The number of first values from which a column's type is inferred."""
+_MOST_LISTED = 20
+"""The most columns that an error names."""
 
 
 class HoldsText(InputError):
@@ -47,7 +50,9 @@ def default_columns(tables: Sequence[Table], request: Request) -> tuple[str, ...
             f"No numbers are in the first rows of {tables[0].title}. If any follow, name their column."
         )
     shown = choices or names
-    listed = ", ".join(f'"{name}"' for name in shown[:20]) + (", ..." if len(shown) > 20 else "")
+    listed = ", ".join(f'"{name}"' for name in shown[:_MOST_LISTED]) + (
+        ", ..." if len(shown) > _MOST_LISTED else ""
+    )
     if choices:
         raise InputError(
             f"There are {len(choices)} numeric columns in {tables[0].title}. Name those you want: {listed}."

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
 _GRID_COLUMNS = METHODS["auto"].most_columns
-"""In up to so many, digits with leading zeros are numbers, as they are in one."""
+"""In a fit of up to so many columns, digits with leading zeros are numbers, as they are in a fit of one."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,7 @@ def listed(source: object) -> object:
 
 
 def _literal(request: Request, names: Collection[str]) -> Request:
+    """The request with some of its keys taken as columns' own names, and not as buckets of time."""
     return replace(
         request, by=tuple(GroupKey(key.name, key.name) if key.name in names else key for key in request.by)
     )
@@ -110,7 +111,7 @@ class Tables:
 
     @classmethod
     def of(cls, source: object, request: Request) -> "Tables":
-        """Of a `Listing`, or of an object that holds rows."""
+        """Open the tables of a `Listing`, or of an object that holds rows."""
         where = parse_filters(request.where)
         if not isinstance(source, Listing):
             found = cls(Listing((), ()), [Member(object_table(source))], (), request, where)
@@ -130,12 +131,15 @@ class Tables:
 
 @dataclass(frozen=True)
 class Blocks:
+    """The blocks that read the columns `names` from a source's tables."""
+
     tables: Tables
     names: Sequence[str]
     blocks: Sequence[Sequence[Block]]
     """Each table's."""
 
     def describe(self, name: str) -> Column | None:
+        """A column's type over all the tables, if any shows it."""
         return _describe(name, self.tables.members, self.blocks, self.names)
 
     def has_codes(self, name: str, padded: bool) -> bool:
@@ -165,16 +169,13 @@ class Blocks:
         )
         rows = [None if member.unnest else member.table.rows for member in members]
         counted = None not in rows and not any(file.pruned for file in tables.files)
-        total, versions = (
-            sum(filter(None, rows)) if counted else None,
-            (lake.version(names) for lake in listing.lakes),
-        )
-        return Source(
-            conversion.columns, partitions, tables.files, total, listing.locations, keys, tuple(versions)
-        )
+        total = sum(filter(None, rows)) if counted else None
+        versions = tuple(lake.version(names) for lake in listing.lakes)
+        return Source(conversion.columns, partitions, tables.files, total, listing.locations, keys, versions)
 
 
 def _with_others(columns: Sequence[str], request: Request, where: Junction) -> list[str]:
+    """Some columns, and then those that the groups, the design and the filters need."""
     others = (*request.key_columns, *request.design, *(each.column for each in comparisons(where)))
     return list(dict.fromkeys([*columns, *(name for name in others if name is not None)]))
 

@@ -13,7 +13,7 @@ from scheffe.estimators.errors import InputError
 from scheffe.storage.sources.buffers import from_numpy, from_texts, is_text, to_numpy, true, valid
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n")
-"""In lower case."""
+"""The spellings of a missing value, in lower case."""
 
 _GAP = "[ '’\u00a0\u202f\u2009]"
 
@@ -195,9 +195,8 @@ def _times(texts: pa.Array, column: Column) -> pa.Array:
     iso = pc.replace_substring_regex(iso, r" ([-+][0-9:]+)$", r"\1")
     if (times := _cast(iso, types)) is not None:
         return times
-    value = tidied[
-        bisect_left(range(len(iso)), True, key=lambda last: _cast(iso[: last + 1], types) is None)
-    ].as_py()
+    first_bad = bisect_left(range(len(iso)), True, key=lambda last: _cast(iso[: last + 1], types) is None)
+    value = tidied[first_bad].as_py()
     example = "2024-01-31" if column.kind == "date" else f"2024-01-31T09:30:00{'Z' if column.zone else ''}"
     raise _refusal(column, value, f"which is not a {column.kind} like the others. Write it as {example}")
 

@@ -10,18 +10,22 @@ if TYPE_CHECKING:
     from dask.delayed import Delayed
 
 CHUNK_ROWS = 1 << 18
+"""The most rows that are converted and counted at once."""
 PARTITION_ROWS = 1 << 22
+"""About the most rows that one task reads."""
 _CHUNK_VALUES, _PARTITION_VALUES = 1 << 21, 1 << 24
 """With many columns, these limits over all of them come first."""
 _FEWEST_ROWS = 1 << 12
-"""With fewer, each column's calls would take longer than its rows."""
+"""In a chunk of fewer rows, each column's calls would take longer than its rows."""
 
 
 def chunk_rows(columns: int) -> int:
+    """The rows in a chunk of so many columns."""
     return min(CHUNK_ROWS, max(_CHUNK_VALUES // max(columns, 1), _FEWEST_ROWS))
 
 
 def partition_rows(columns: int) -> int:
+    """The rows in a partition of so many columns."""
     return min(PARTITION_ROWS, _PARTITION_VALUES // max(columns, 1))
 
 

@@ -67,6 +67,7 @@ def walk(logs: Logs, path: str) -> list[Found | InTable]:
 
 
 def _below(logs: Logs, start: _Visit) -> Iterator[Found | InTable]:
+    """All that a visit leads to, level by level, so that a level's folders are listed side by side."""
     level, seen = [start], set()
     while level:
         visits = []
@@ -82,6 +83,7 @@ def _below(logs: Logs, start: _Visit) -> Iterator[Found | InTable]:
 
 
 def _within(logs: Logs, visit: _Visit) -> Iterator[Found | InTable | _Visit]:
+    """The files and tables that match in one folder, and the visits to the folders below it."""
     folder, pattern, under = visit
     if pattern == ("**",):
         pattern, under = (), folder

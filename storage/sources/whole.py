@@ -1,5 +1,4 @@
-"""A source opened for a profile: all its columns, each as numbers or as text, and none able to stop the
-rest."""
+"""A source opened for a profile: all its columns, as numbers or as text, with none able to stop the rest."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,9 +36,9 @@ class WholeTable:
     """The columns whose type no value has shown yet."""
 
     def source(self, types: Sequence[Column | Text], first_pass: bool = False) -> Source:
-        """Its chunks have a constant, then the columns of numbers, and those of text.
+        """The source of some columns. Its chunks have a constant, then the numbers, and then the text.
 
-        In a first pass, a column whose values are of another type than was thought gives a `Fault` with that.
+        In a first pass, a column whose values are of an unexpected type gives a `Fault` with that type.
         """
         numbers = tuple(each for each in types if isinstance(each, Column))
         texts = tuple(each.name for each in types if isinstance(each, Text))
@@ -68,6 +67,7 @@ def open_whole(source: object, request: Request, exclude: Collection[str] = ()) 
 
 
 def _chosen(tables: Tables, exclude: Collection[str]) -> list[str]:
+    """The names of the columns to profile."""
     request = tables.request
     known = {
         name: own
@@ -141,7 +141,8 @@ class _Profiled(Conversion):
         for column in self.columns[1:]:
             found = self._numbers(batch[column.name], column, partition)
             numbers.append(found if isinstance(found, Exact) else Exact(np.full(rows, np.nan)))
-            faults |= {column.name: found} if isinstance(found, Fault) else {}
+            if isinstance(found, Fault):
+                faults[column.name] = found
         texts = []
         for name in self.texts:
             # An array of objects is taken for text until its values are seen.

@@ -25,6 +25,8 @@ _TOTAL = "^ *(grand |sub)?(totals?|sum):? *$"
 
 @dataclass(frozen=True)
 class _Selection:
+    """What to read from a file. `fields` has the position of each wanted column."""
+
     fields: Mapping[str, int]
     witnesses: list[int]
     """Other columns, which tell an empty row from a row of missing values."""

@@ -25,9 +25,6 @@ _TITLE_ROWS = 100
 """A header that holds no wanted column must be among this many first rows."""
 _ONE_COLUMN = "\x1f"
 """A delimiter that no file has, under which 1,5 is one field."""
-
-Merit = tuple[float, ...]
-"""Scores of a possible header, the most important first. The greatest tuple wins."""
 _HEAD_LINES = 2 * _HEAD_ROWS
 """The most lines that those rows are taken from, since a line may be blank or only part of a row."""
 _ROWS_BELOW = 10
@@ -42,6 +39,9 @@ _FIELD_START = 100
 """The characters kept of each field in a line too long for the csv module."""
 QUOTED_LENGTH = 80
 """The most characters of a file's text that an error message quotes."""
+
+Merit = tuple[float, ...]
+"""Scores of a possible header, the most important first. The greatest tuple wins."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ _OPTIONS = {
 
 
 class DeltaLog:
+    """The `Log` of a Delta table, at its latest version."""
+
     def __init__(self, folders: Folders, root: str) -> None:
         self._folders, self._root = folders, root
         self._latest = self._open(None)
@@ -83,7 +85,7 @@ class DeltaLog:
         return [(version - 1, version) for version in compress(versions, found)]
 
     def _is_compaction(self, version: int) -> bool:
-        """`deltalake` gives only the name of a commit's operation. Its actions say whether rows changed."""
+        """Whether a commit only moved rows. Its actions say so, and `deltalake` gives only its name."""
         try:
             lines = self._folders.read(f"{self._root}/_delta_log/{version:020}.json").splitlines()
         except Missing:
@@ -131,7 +133,7 @@ class _Vectors:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """A request that failed may pass. Any other fault is the table's."""
+    """Explain errors of the log: a failed request as an `OSError`, and any other as the table's fault."""
     try:
         yield
     except (DeltaError, pa.ArrowException, OSError) as error:

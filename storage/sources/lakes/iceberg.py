@@ -44,7 +44,10 @@ _NO_SNAPSHOT = -1
 
 
 class IcebergLog:
-    """The table at the newest of some metadata files. `None` stands for the newest in its folder."""
+    """The `Log` of an Iceberg table, at the newest of some metadata files.
+
+    Among `named`, `None` stands for the newest in the table's folder.
+    """
 
     def __init__(self, folders: Folders, root: str, named: Iterable[str | None]) -> None:
         self._folders, self._root = folders, root
@@ -108,7 +111,7 @@ class IcebergLog:
         return re.sub("^file:/+", "/", location)
 
     def _current(self) -> str:
-        """Only a catalogue knows for certain. Without one it is the file with the highest number."""
+        """The path of the metadata file with the highest number. Only a catalogue knows for certain."""
         folder = f"{self._root}/metadata"
         found = (ICEBERG_METADATA.fullmatch(name) for name in self._folders.children(folder))
         numbers = {f"{folder}/{each[0]}": int(each[1]) for each in found if each}

@@ -28,7 +28,7 @@ left lie in the parts that are named. `unknown`: they may lie in other files."""
 
 
 class Lake:
-    """A table is read at one version, however many of its parts are named."""
+    """A Delta or Iceberg table. It is read at one version, however many of its parts are named."""
 
     def __init__(self, folders: Folders, parts: Sequence[InTable]) -> None:
         self._folders, self._patterns = folders, list(dict.fromkeys(part.pattern for part in parts))
@@ -54,9 +54,11 @@ class Lake:
         return TableVersion(self.title, self.format, self._log.version, known)
 
     def entries(self) -> list[Entry]:
+        """The live files in the parts that are named."""
         return list(self._entries(self._live).values())
 
     def fate(self, file: SourceFile) -> Fate:
+        """What has become of a file that was counted earlier."""
         if file in self._named:
             return "live"
         if file.partition in self._partitions:
@@ -68,8 +70,11 @@ class Lake:
     def follow(
         self, since: Collection[int], counted: Collection[SourceFile]
     ) -> tuple[list[SourceFile], list[Entry]]:
-        """The files that took the place of some counted ones in the compactions since some versions, and
-        the uncounted files that were compacted with them. One that cannot be followed stays as it is."""
+        """Follow some counted files through the compactions since some versions.
+
+        Returns the files that now hold their rows, and the uncounted files that were compacted with them. A
+        file that cannot be followed stays as it is.
+        """
         files, unread = set(counted), []
         if all(file.pruned or self.fate(file) in ("live", "expired") for file in counted):
             return list(counted), []

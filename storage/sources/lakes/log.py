@@ -30,8 +30,10 @@ def is_elsewhere(path: str) -> bool:
 
 
 class Log(Protocol):
+    """A table's record of which files make up each of its versions."""
+
     version: int
-    """The one to be read."""
+    """The version to be read."""
 
     def files(self, version: int) -> Sequence[LiveFile]:
         """A version's files, under today's names of the columns: none, if the log can no longer tell."""

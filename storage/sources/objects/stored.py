@@ -110,7 +110,8 @@ def zarr_table(node: Any, title: str) -> Table:
     if not arrays:
         raise InputError("The Zarr group holds no arrays. Name a group or an array within it.")
     if all(map(_has_dimensions, arrays.values())) and (node.path or not single):
-        return _whole(xarray_table(decoded := _decoded(arrays, single), title), arrays, decoded)
+        decoded = _decoded(arrays, single)
+        return _checking_chunks(xarray_table(decoded, title), arrays, decoded)
     if single:
         fields = {name: (node, index) for name, index in array_fields(node.shape, node.dtype).items()}
     else:
@@ -137,7 +138,7 @@ def zarr_table(node: Any, title: str) -> Table:
     )
 
 
-def _whole(table: Table, arrays: Mapping[str, Any], decoded: Any) -> Table:
+def _checking_chunks(table: Table, arrays: Mapping[str, Any], decoded: Any) -> Table:
     """A table of xarray's variables, which checks the chunks of those that are read."""
     variables = decoded.variables if hasattr(decoded, "data_vars") else {decoded.name: decoded}
 
@@ -150,7 +151,10 @@ def _whole(table: Table, arrays: Mapping[str, Any], decoded: Any) -> Table:
 
 
 def _refuse_absent_chunks(array: Any, missing: object = None) -> None:
-    """Zarr does not write a chunk that holds only the fill value, so a lost one looks the same."""
+    """Raise `InputError` if an array lacks chunks, unless its fill value means a missing one.
+
+    Zarr does not write a chunk that holds only the fill value, so a lost one looks the same.
+    """
     fill = array.fill_value
     if fill != fill or (missing is not None and fill == missing):
         return
@@ -163,7 +167,10 @@ def _refuse_absent_chunks(array: Any, missing: object = None) -> None:
 
 
 def _stored_chunks(array: Any) -> int:
-    """A shard's index has an offset and a length for each chunk, with all bits set for an absent one."""
+    """The number of an array's chunks that were written.
+
+    A shard's index has an offset and a length for each chunk, with all bits set for an absent one.
+    """
     from zarr.abc.store import RangeByteRequest, SuffixByteRequest
     from zarr.core.buffer import default_buffer_prototype
     from zarr.core.sync import sync
