@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING
 
 from scheffe.pipeline.execution.progress import listening
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 _QUIET_SECONDS = 0.5
+"""In a terminal, the wait before a bar is shown."""
 _LOG_SECONDS = 15
+"""Elsewhere, the wait before each line."""
 
 
 @contextmanager
@@ -18,7 +23,7 @@ def showing_progress() -> Iterator[None]:
     """A bar for each stage in a terminal, and a line now and then in a log. Short work shows nothing."""
     terminal, lock = sys.stderr.isatty(), Lock()
     due = monotonic() + (_QUIET_SECONDS if terminal else _LOG_SECONDS)
-    bar: Any = None
+    bar: Progress | None = None
 
     def clear() -> None:
         nonlocal bar
@@ -49,7 +54,7 @@ def showing_progress() -> Iterator[None]:
         clear()
 
 
-def _started() -> Any:
+def _started() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeRemainingColumn
 

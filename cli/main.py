@@ -33,8 +33,11 @@ for module in (fitting, judging, reading, reporting, rows, running, studying):
 
 
 def program() -> None:
-    """The installed command. Its imports make some 300,000 objects that live to the end, and Python's
-    collector would walk them time and again, and once more at exit."""
+    """The installed command: `main`, with the garbage collector and OpenBLAS set for a short process.
+
+    Its imports make some 300,000 objects that live to the end, and Python's collector would walk them time
+    and again, and once more at exit.
+    """
     gc.set_threshold(50_000)
     # Our matrices are small, so OpenBLAS's threads would only spin on the cores that Dask needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -19,6 +19,7 @@ def print_json(document: Any) -> None:
 
 
 def print_written(record: "AnyRecord", output: str, as_json: bool = False) -> None:
+    """Say that a store was written, and what it holds."""
     from scheffe.pipeline.display.summary import describe
     from scheffe.pipeline.display.verdicts import written
 
@@ -29,6 +30,7 @@ def print_written(record: "AnyRecord", output: str, as_json: bool = False) -> No
 
 
 def print_result(result: "AnyRecord") -> None:
+    """Print the tables of `show`."""
     from scheffe.pipeline.display.report import report
 
     print_tables(report(result, sketch=True))
@@ -57,6 +59,7 @@ def print_tables(tables: Iterable["Table"]) -> None:
 
 
 def print_answers(answers: Sequence["Answer"]) -> None:
+    """Print the answers of `query`, each after its group's name if there are groups."""
     for answer in answers:
         group = "" if answer.group is None else f"{printable(answer.group)}\t"
         if answer.question == "sample":

@@ -22,6 +22,7 @@ rows_output = click.option(
 
 
 def _opened(store: str, groups: tuple[str, ...], columns: tuple[str, ...], method: str | None) -> Any:
+    """A store's result, narrowed to the groups, columns and method that the options name."""
     from scheffe.pipeline.derived import narrowed
     from scheffe.pipeline.results.load import present
 
@@ -135,11 +136,9 @@ def detect(
     if as_json:
         print_json(found)
         return
-    facts = [
-        ("group", found["group"]),
-        ("rows", f"{found['rows']:,}"),
-        *[("note", found["warning"])] * bool(found["warning"]),
-    ]
+    facts = [("group", found["group"]), ("rows", f"{found['rows']:,}")]
+    if found["warning"]:
+        facts.append(("note", found["warning"]))
     scores = [(name, f"{own:.3g}") for name, own in found["scores"].items()]
     print_tables(
         [Table("", (), facts), Table("", ["group", "log-likelihood a row, less the winner's"], scores)]

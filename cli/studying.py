@@ -77,16 +77,18 @@ def plan(
 
     plans: dict[str, planning.Plan | planning.Halving]
     if densities is not None and store is None and not groups:
-        plans, by = {"": planning.plan_class(densities, options.given(asked))}, False
+        plans, grouped = {"": planning.plan_class(densities, options.given(asked))}, False
     elif densities is None and store is not None and not options.given(asked):
         result = numeric(narrowed(scheffe.open(store).record, groups, ()), "plan")
-        names, by = result.names, result.grouped
+        names, grouped = result.names, result.grouped
         with showing_progress():
-            plans = {names[label] if by else "": each for label, each in planning.halvings(result).items()}
+            plans = {
+                names[label] if grouped else "": each for label, each in planning.halvings(result).items()
+            }
     else:
         raise InputError("Give either a store, or --class with --rows or --error. See `scheffe plan --help`.")
     if as_json:
         plain = {name: each.plain() for name, each in plans.items()}
-        printing.print_json({"groups": plain} if by else plain[""])
+        printing.print_json({"groups": plain} if grouped else plain[""])
     else:
         printing.print_tables(Table(name, (), each.facts()) for name, each in plans.items())

@@ -18,6 +18,7 @@ from scheffe.pipeline.display.verdicts import findings
 from scheffe.pipeline.pages.page import report
 
 _FILES = 8
+"""The generated table is written as this many Parquet files."""
 _LAW = "cut Pareto in 2 columns"
 _PAGE_FILES = "orders", "profiles/usual.zarr", "profiles/today.zarr", "drift.html"
 _JOB = f"""\
@@ -31,11 +32,16 @@ methods = ["birge", "variable-kernel", "polynomial-bandwidth", "block-decreasing
 [evaluate]
 against = "{_LAW}"
 """
+_JOB_MARK = b"# Written by `scheffe demo`"
+"""A folder is the demo's own if its job file starts so."""
 
 
 def run_demo(folder: Path, rows: int) -> list[Table]:
-    """In a folder, run a job on a table of a known law and report each method's stated and true error. Then
-    profile a week of orders, and write the page of a day that went wrong."""
+    """Run the demo in a folder, and return the tables to print.
+
+    It runs a job on `rows` rows of a known law, and reports each method's stated and true error. Then it
+    profiles a week of orders, and writes the page of a day that went wrong.
+    """
     job = _write_job(folder)
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         sizes = np.diff(np.linspace(0, rows, _FILES + 1).astype(int)).tolist()
@@ -61,10 +67,12 @@ def _write_page(folder: Path) -> str:
 
 
 def _write_job(folder: Path) -> Path:
+    """Write the job file and return its path. Raises `InputError` if the demo would replace other files."""
     job = folder / "demo.toml"
-    if not (job.is_file() and job.read_bytes().startswith(_JOB[:27].encode())):
+    if not (job.is_file() and job.read_bytes().startswith(_JOB_MARK)):
         own = [folder / name for name in ("demo.toml", "demo.png", "demo.zarr", "table", *_PAGE_FILES)]
-        if taken := [path for path in own if path.exists()] + [folder] * folder.is_file():
+        taken = [folder] if folder.is_file() else [path for path in own if path.exists()]
+        if taken:
             raise InputError(
                 f"{taken[0]} exists and is not the demo's, so it is left alone. Choose another folder."
             )
