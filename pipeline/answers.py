@@ -17,11 +17,13 @@ EXTRAPOLATED = "it is extrapolated past the last row"
 _UNSEEN = "it lies past the last row, so only the interval is evidence"
 _REJECTED = "the rows reject the model here: its answer is outside their interval"
 _HANDFUL = 20
+"""An answer that rests on fewer rows than this gets a note that says so."""
 _SLACK = 1e-9
+"""The relative room for rounding before an answer counts as outside its interval."""
 
 
 class Judged(NamedTuple):
-    """On the column's scale."""
+    """An answer and the ends of its 95% interval, on the column's scale."""
 
     value: float
     low: float
@@ -33,6 +35,7 @@ class Judged(NamedTuple):
 
     @property
     def note(self) -> str | None:
+        """The caution to show: the doubt or, if there is none, that few rows are behind the answer."""
         if self.doubt or self.rows >= _HANDFUL:
             return self.doubt
         return _UNSEEN if self.rows < 0.5 else f"it rests on about {counted(max(round(self.rows), 1), 'row')}"
@@ -71,7 +74,7 @@ def probability(record: Record, lower: Floats, upper: Floats) -> Judged:
 
 
 def quantile(record: Record, p: float) -> Judged:
-    """An end of the interval that no row bounds comes from the tail on that side, if there is one."""
+    """The p-quantile. An end of its interval that no row bounds comes from that side's tail, if any."""
     value, evidence = float(record.fits[None].density.quantile(np.array([p]))[0]), record.evidence
     *ends, rows = evidence.quantile(p)
     for side, (tail, beyond) in enumerate(zip(_tails(record), (p, 1 - p), strict=True)):
@@ -85,11 +88,12 @@ def quantile(record: Record, p: float) -> Judged:
 
 
 def _endless(tail: Tail | None) -> bool:
-    """Whether it is too heavy to have a mean."""
+    """Whether a tail is too heavy to have a mean."""
     return tail is not None and tail.lacks_moment(1)
 
 
 def layer_value(record: Record, lower: float, upper: float) -> float:
+    """The value of `layer` without its interval. Raises `InputError` for bounds that make no layer."""
     if not (np.isfinite(lower) and lower < upper):
         raise InputError("A layer needs a finite `lower` that is below its `upper`.")
     if np.isinf(upper) and _endless(_tails(record)[1]):
@@ -102,11 +106,13 @@ def layer(record: Record, lower: float, upper: float) -> Judged:
     value, start, far = layer_value(record, lower, upper), np.array([lower]), np.array([np.inf])
     low, high = layers.layer_interval(record.evidence, _tails(record)[1], lower, upper)
     table = record.evidence.column
-    rows, outside = float(table.sums[0] @ (table.enclosures[0][1] > lower)), past_the_rows(record, start, far)
+    rows = float(table.sums[0] @ (table.enclosures[0][1] > lower))
+    outside = past_the_rows(record, start, far)
     return _judged(value, low, np.inf if np.isinf(value) else high, rows, bool(outside) and value > 0)
 
 
 def shortfall_value(record: Record, p: float) -> float:
+    """The value of `shortfall` without its interval. It is infinite if the upper tail has no mean."""
     if p >= 1:
         raise InputError("Nothing is above the quantile at 1. Give a probability under 1, such as 0.99.")
     return np.inf if _endless(_tails(record)[1]) else functionals.shortfall(record.fits[None].density, p)

@@ -1,5 +1,7 @@
-"""The passes that make a tally: one for the cells, more for any heavy cell, and one each for clusters
-and joint counts."""
+"""The passes that make a tally.
+
+One counts the cells, further ones refine any heavy cell, and clusters and joint counts take one each.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -35,6 +37,7 @@ from scheffe.storage.sources.source import Source
 _log = logging.getLogger("scheffe")
 
 _MOST_REFINEMENTS = 3
+"""The most passes that are spent on refining heavy cells."""
 _MOST_REFINED = 2**13
 """The heaviest cells that one pass refines, in each column. Each may become a thousand."""
 _REFINED_AGAIN = 2**-14
@@ -44,19 +47,21 @@ Pass = Callable[[Mapping[int, Reduction[Chunk, Any]]], Sequence[Any]]
 
 
 def count(source: Source, row_filter: RowFilter, reading: Reading, gridded: bool = True) -> Tally:
-    """The tally of a source's usable rows, of which there may be none. Unless it is `gridded`, it is for a
-    copula, and has no joint counts."""
+    """Count a source's usable rows into a tally, which may turn out empty.
+
+    Without `gridded` the tally is for a copula, and has no joint counts.
+    """
     d = len(source.columns)
     most, width = (most_groups(d), 1) if gridded else (MOST_COPULA_GROUPS, d)
     tallying = Tallying(source.columns, row_filter, most, width)
     incomplete, ordering = reading.incomplete != (None, None), Ordering(d, bool(source.by))
     if incomplete and d > 1:
         raise InputError(f"`censored` and `truncated` are for one column, and there are {d}.")
-    reductions = [
-        tallying,
-        *(lifetime_tallyings(tallying) if incomplete else ()),
-        *[ordering][: reading.ordered],
-    ]
+    reductions: list[Reduction[Chunk, Any]] = [tallying]
+    if incomplete:
+        reductions += lifetime_tallyings(tallying)
+    if reading.ordered:
+        reductions.append(ordering)
     tally, *others = reduce(Together[Chunk](reductions), source, "tally")
     if (largest := too_large(tally)) is not None:
         raise InputError(
@@ -78,14 +83,16 @@ def count(source: Source, row_filter: RowFilter, reading: Reading, gridded: bool
 
 
 def too_large(tally: Tally) -> str | None:
-    """Words for a value that is past the limit, if there is one."""
+    """The end of an error message about a value too large to use, or `None` if there is none."""
     largest = max(np.abs(cells.ends).max(initial=0) for cells in tally.marginals)
     return f"a value of magnitude {largest:g}, and the limit is {LARGEST:g}." if largest > LARGEST else None
 
 
 def finished(tallies: Sequence[Tally], run: Pass, width: int = 1) -> list[Tally]:
-    """The tallies of a first pass: in order, with their origins, and with finer cells in place of those that
-    may hide an atom, a heap or a narrow peak. `width` is as for `Tallying`."""
+    """Finish the tallies of a first pass: sort them, refine their cells with `run`, and set their origins.
+
+    A cell is refined if it may hide an atom, a heap or a narrow peak. `width` is as for `Tallying`.
+    """
     ordered = [
         replace(each, marginals=tuple(map(Cells.ordered, each.marginals)))
         for each in map(sorted_by_label, tallies)
@@ -102,18 +109,16 @@ def finished(tallies: Sequence[Tally], run: Pass, width: int = 1) -> list[Tally]
         summaries = run({k: _refining(current[k], wanted[k], len(unsettled)) for k in unsettled})
         for k, finer in zip(unsettled, summaries, strict=True):
             current[k] = _with_finer(current[k], wanted[k], finer)
-    return [
-        with_origins(
-            replace(
-                new,
-                marginals=tuple(
-                    before if after is before else compacted(after, own)
-                    for before, after in zip(old.marginals, new.marginals, strict=True)
-                ),
-            )
-        )
-        for old, new, own in zip(ordered, current, limits, strict=True)
-    ]
+    return [with_origins(_compacted(*each)) for each in zip(ordered, current, limits, strict=True)]
+
+
+def _compacted(original: Tally, refined: Tally, limits: Limits) -> Tally:
+    """The refined tally, with each column that was refined compacted to fit the limits again."""
+    marginals = tuple(
+        before if after is before else compacted(after, limits)
+        for before, after in zip(original.marginals, refined.marginals, strict=True)
+    )
+    return replace(refined, marginals=marginals)
 
 
 def _refining(tally: Tally, wanted: Sequence[Flags], width: int) -> Reduction[Chunk, list[Cells]]:
@@ -138,6 +143,7 @@ def _with_finer(tally: Tally, wanted: Sequence[Flags], summaries: Sequence[Cells
 
 
 def _to_refine(cells: Cells, limits: Limits, least_share: float) -> Flags:
+    """Which cells the next pass should refine."""
     if not (wide := ~cells.single).any():
         return wide
     wanted = needs_refining(cells, limits.most) | (wide & holds_shared_atom(cells))

@@ -51,7 +51,8 @@ def group(record: Record, label: Label) -> Record:
     """One group, as a result without groups and on its own scales."""
     if not record.grouped:
         return record
-    fit, own = record.fits[label], groups(replace(record, methods={}) if record.methods else record, [label])
+    fit = record.fits[label]
+    own = groups(replace(record, methods={}) if record.methods else record, [label])
     return own.derived(
         tally=replace(own.tally, labels=(None,), columns=own.tally.columns_of(0)),
         fits={None: fit},
@@ -61,8 +62,10 @@ def group(record: Record, label: Label) -> Record:
 
 
 def marginal(record: Record, keep: Sequence[int]) -> Record:
-    """The result for some columns, in the order given. It keeps the joint error, which a marginal's cannot
-    exceed."""
+    """The result for some columns, in the order given.
+
+    It keeps the joint error, which a marginal's cannot exceed.
+    """
     if list(keep) == list(range(len(record.columns))):
         return record
     fewer = len(keep) < len(record.columns)
@@ -83,7 +86,7 @@ def marginal(record: Record, keep: Sequence[int]) -> Record:
 
 
 def _notes_of(record: Record, label: Label, keep: Sequence[int]) -> tuple[str, ...]:
-    """One group's notes, with that on dependence as it is in some of its columns."""
+    """One group's notes, with the note on dependent rows worked out again for the kept columns."""
     tally, notes = record.tally, record.fits[label].notes
     if record.condition is not None or tally.dependence is None:
         return notes
@@ -155,8 +158,7 @@ def given(record: Record, conditions: Sequence[str]) -> Record:
 
 
 def _tails_within(fit: Fit, boxes: Sequence[Box]) -> tuple[tuple[Tail | None, Tail | None], ...]:
-    """The tails of one column that some boxes hold whole. Under other conditions, the counts are all the
-    evidence."""
+    """One column's tails that the boxes hold whole. Any other tail is dropped, and only counts remain."""
     if len(fit.tails) != 1:
         return tuple((None, None) for _ in fit.tails)
     ((left, right),), ends = fit.tails, np.array(boxes)[:, :, 0]
@@ -170,13 +172,16 @@ def _tails_within(fit: Fit, boxes: Sequence[Box]) -> tuple[tuple[Tail | None, Ta
 def conditional(record: Record, values: dict[int, float]) -> Record:
     """An ungrouped result where some columns have given values. Its rows are those in the nearest cells."""
     fit, columns = record.fits[None], record.columns
-    density, slab, conditions = sliced(fit.density, values), Box.everything(len(columns)), []
+    density = sliced(fit.density, values)
+    slab = Box.everything(len(columns))
+    conditions = []
     rarest = min(_rows_outside(fit, j, x) for j, x in values.items())
     # Near an end, more rows than lie beyond the value would all be from one side of it.
     index = _nearest_cells(fit, values, min(2 * fit.rows**0.5, fit.rows / 2, 2 * rarest))
     for j in values:
         axis, first, past = fit.density.axes[j], index[j].start, index[j].stop
-        slab.lower[j], slab.upper[j] = np.nextafter(axis.ends[0, first], -np.inf), axis.ends[1, past - 1]
+        slab.lower[j] = np.nextafter(axis.ends[0, first], -np.inf)
+        slab.upper[j] = axis.ends[1, past - 1]
         conditions += [
             comparison_text(columns[j], ">=", axis.lower[first]),
             comparison_text(columns[j], "<=", axis.upper[past - 1]),
@@ -206,8 +211,10 @@ def _rows_outside(fit: Fit, j: int, x: float) -> float:
 
 
 def _nearest_cells(fit: Fit, values: dict[int, float], wanted: float) -> list[slice]:
-    """The cells at some values, and as many around them as hold the wanted rows. An atom stands alone, and so
-    does a rounded value that has enough."""
+    """For each column, a slice of the cells around its value, widened until they hold the wanted rows.
+
+    An atom stands alone, and so does a rounded value that has enough rows.
+    """
     reach = 0.0
     index = [slice(0, size) for size in fit.counts.shape]
     while True:
@@ -223,13 +230,13 @@ def _nearest_cells(fit: Fit, values: dict[int, float], wanted: float) -> list[sl
 
 
 def _sparseness(fit: Fit, values: dict[int, float], index: Sequence[slice]) -> float:
-    """The mean density of some columns in the nearest cells, over that at their values, as in a gap between
-    modes. A slice's noise grows as its root."""
+    """The mean density in the nearest cells over the density at the values themselves, and at least 1.
+
+    It is large in a gap between modes. A slice's noise grows as its square root.
+    """
     part, own = fit.density.marginal(list(values)), tuple(index[j] for j in values)
-    height, volume = (
-        part.pdf(np.array([list(values.values())]))[0],
-        np.prod([axis.widths[at].sum() for axis, at in zip(part.axes, own, strict=True)]),
-    )
+    height = part.pdf(np.array([list(values.values())]))[0]
+    volume = np.prod([axis.widths[at].sum() for axis, at in zip(part.axes, own, strict=True)])
     return max(float(part.smooth[own].sum() / volume / height), 1.0) if height * volume > 0 else 1.0
 
 
@@ -247,11 +254,11 @@ def matched(model: Record, record: Record) -> Record:
 
 
 def matched_joint(model: JointRecord, record: JointRecord) -> JointRecord:
-    """The same for estimates with a copula, whose columns match by name only."""
+    """As `matched`, for estimates with a copula, whose columns match by name only."""
     if sorted(wanted := column_names(model)) != sorted(own := column_names(record)):
         raise InputError(
-            f"One estimate is of {', '.join(wanted)} and the other of {', '.join(own)}. Take the marginal "
-            "of the columns that both have."
+            f"One estimate is of {', '.join(wanted)} and the other of {', '.join(own)}. "
+            "Take the marginal of the columns that both have."
         )
     return record if wanted == own else record.of_columns(wanted)
 
@@ -285,7 +292,8 @@ def narrowed(
 def _named_groups(record: AnyRecord, names: Sequence[str]) -> list[Label]:
     if not record.grouped:
         raise InputError("The estimate has no groups. Fit it with `by` to have some.")
-    labels, usable = {name: label for label, name in record.names.items()}, set(filled_groups(record))
+    labels = {name: label for label, name in record.names.items()}
+    usable = set(filled_groups(record))
     for name in names:
         if name not in labels:
             raise InputError(f'There is no group "{name}". {suggest(name, labels)}')

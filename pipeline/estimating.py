@@ -41,7 +41,9 @@ class Estimation:
     """
 
     def __init__(self, tally: Tally, seed: int, source: Source | None = None) -> None:
-        self._tally, self._seed, self._source = tally, seed, source if tally.lifetimes is None else None
+        self._tally = tally
+        self._seed = seed
+        self._source = source if tally.lifetimes is None else None
         self._pool, self._filled = Pool.of(tally), tally.filled
         self._group = cache(lambda g: tally.of_groups([g]))
         self._references: dict[int, Fit] = {}
@@ -78,6 +80,7 @@ class Estimation:
         }
 
     def _reference(self, g: int) -> Any:
+        """What a group's errors are stated against: its fit by `auto` if there is one, or else its counts."""
         return self._references.get(g) or counts_of(self._group(g), self._pool, self._seed)
 
     def _auto_batches(self) -> dict[Sequence[int], Callable[[], list[Fit]]]:
@@ -107,7 +110,7 @@ class Estimation:
     def _passed(
         self, steps: dict[tuple[int, str], T | FurtherPass[T]], stage: str
     ) -> dict[tuple[int, str], T]:
-        """The outcomes of some work by group and method. Each round's passes run as one."""
+        """Run the further passes that some steps ask for, until all have results. A round is one pass."""
         while waiting := {key: step for key, step in steps.items() if isinstance(step, FurtherPass)}:
             assert self._source is not None
             methods: dict[int, list[str]] = {}

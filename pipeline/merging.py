@@ -20,6 +20,7 @@ from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record
 from scheffe.storage.sources.filters import comparisons, parse_filters
 
 _METHOD = (*MethodSettings.model_fields, "methods")
+"""The settings that choose the method. If the parts differ in any, the merge uses the default."""
 
 
 def merge(parts: Sequence[Part], by: Sequence[str] | None = None, lenient: bool = False) -> AnyRecord:
@@ -42,7 +43,8 @@ def merge(parts: Sequence[Part], by: Sequence[str] | None = None, lenient: bool 
 
 
 def _merge_fits(parts: Sequence[Part], first: Record, pooling: Pooling) -> Record:
-    columns, row_filter = [replace(column, origin=0) for column in first.columns], first.tally.row_filter
+    columns = [replace(column, origin=0) for column in first.columns]
+    row_filter = first.tally.row_filter
 
     def tallies() -> Iterator[Tally]:
         """Each with the types and the bounds that hold all so far, and with the merged labels."""
@@ -55,10 +57,8 @@ def _merge_fits(parts: Sequence[Part], first: Record, pooling: Pooling) -> Recor
             ]
             if setting := _differing(first, record):
                 raise pooling.unlike(name, setting)
-            row_filter, labels = (
-                row_filter.widened(record.tally.row_filter),
-                pooling.take(number, name, record),
-            )
+            row_filter = row_filter.widened(record.tally.row_filter)
+            labels = pooling.take(number, name, record)
             if any(first.settings.get(key) != record.settings.get(key) for key in _METHOD):
                 pooling.settings = {
                     key: value for key, value in pooling.settings.items() if key not in _METHOD
@@ -71,7 +71,7 @@ def _merge_fits(parts: Sequence[Part], first: Record, pooling: Pooling) -> Recor
 
 
 def _like(first: Record, first_name: str, record: AnyRecord, name: str) -> Record:
-    """A part with the first's columns, in its order."""
+    """A part with its columns in the first's order. Raises `InputError` if the two cannot be merged."""
     if isinstance(record, ProfileRecord):
         raise unlike_kinds(first_name, first, name, record)
     if record.condition is not None:
@@ -97,12 +97,6 @@ def _differing(first: Record, second: Record) -> str | None:
         if not np.all(alike | (column.spelled and spell_alike(a.clip(-LARGEST, LARGEST), b))):
             return "`period`" if mine.periodic else "bounds (`lower`, `upper` or the edges of `bins`)"
     # A marginal has only the rows within the bounds of the columns that it left out.
-    bounded = [
-        {
-            each
-            for each in comparisons(parse_filters(own.provenance.conditions))
-            if each.operator in (">=", "<=")
-        }
-        for own in (first, second)
-    ]
+    conditions = (comparisons(parse_filters(own.provenance.conditions)) for own in (first, second))
+    bounded = [{each for each in own if each.operator in (">=", "<=")} for own in conditions]
     return f'bounds on "{min(each.column for each in odd)}"' if (odd := bounded[0] ^ bounded[1]) else None

@@ -19,8 +19,10 @@ from scheffe.pipeline.values import exact_per_column, per_column, place
 
 
 def needs_copula(columns: Sequence[Column], settings: Settings) -> bool:
-    """Whether the columns are too many for a grid, or some are text, and the settings ask for what can be
-    done without one. If they ask for more of `auto` or `tree`, they are refused."""
+    """Whether the fit needs a copula: the columns are too many for a grid or some are text.
+
+    It is false if no wanted method has a copula. Raises `InputError` for settings that a copula cannot meet.
+    """
     gridded = len(columns) <= METHODS["auto"].most_columns and all(each.labels is None for each in columns)
     if gridded or not set(settings.wanted) & set(COPULA_METHODS):
         return False
@@ -38,7 +40,7 @@ def needs_copula(columns: Sequence[Column], settings: Settings) -> bool:
 
 
 def options_of(columns: Sequence[Column], settings: Settings, method: str) -> Options:
-    """Those that the user gave and that the method takes."""
+    """The settings that the user gave and that a method takes, on the columns' scales."""
     if len(columns) > (most := METHODS[method].most_columns):
         raise InputError(f"`{method}` takes at most {counted(most, 'column')}, and got {len(columns)}.")
     taken = (name for name in METHODS[method].options if name != "period")
@@ -54,7 +56,7 @@ def options_of(columns: Sequence[Column], settings: Settings, method: str) -> Op
 
 
 def _increasing(edges: Floats) -> Floats:
-    """Edges on a scale that may be too coarse to hold them all, as it is until its origin is known."""
+    """Edges made strictly increasing. Until its origin is known, a scale may round some together."""
     return np.unique(edges) if edges[0] < edges[-1] else np.append(edges[0], np.nextafter(edges[0], np.inf))
 
 
@@ -71,6 +73,7 @@ def row_filter_of(columns: Sequence[Column], settings: Settings) -> RowFilter:
 def _bounds(
     column: Column, lower: tuple[float, float], upper: tuple[float, float], period: float, bins: int | Exact
 ) -> Bounds:
+    """One column's bounds, from its `lower`, `upper`, `period` and the edges of its `bins`."""
     if period and column.labels is not None:
         raise InputError(f'"{column.name}" is text, so it has no period. Give one a column, with 0 for text.')
     if period:
@@ -114,6 +117,7 @@ def _lengths(columns: Sequence[Column], values: Any, name: str) -> tuple[float, 
 
 
 def _bandwidth(columns: Sequence[Column], values: tuple[Any, ...]) -> str | list[float]:
+    """The name of a bandwidth rule, or a bandwidth for each column."""
     if isinstance(rule := values[0], str) and rule[:1].isalpha() and rule.lower() not in ("inf", "nan"):
         if rule not in BANDWIDTH_RULES or len(values) > 1:
             raise InputError(

@@ -1,4 +1,4 @@
-"""The figures of each two columns of an ungrouped result."""
+"""The correlation and mutual information of each pair of columns of an ungrouped result."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -13,7 +13,7 @@ from scheffe.storage.record import Record
 
 
 def correlation(record: Record, kind: str) -> float | Floats:
-    """That of the rows' counts, which smoothing would weaken; or under a condition, that of the estimate."""
+    """The correlation of the counts, which smoothing would weaken; under a condition, the estimate's."""
     d, tally = _several(record, "correlation"), record.tally
     if record.condition is None and (joint := tally.joints[0]) is not None:
         mass = joint.sums[min(1, len(joint.sums) - 1)]
@@ -27,20 +27,27 @@ def correlation(record: Record, kind: str) -> float | Floats:
 
 
 def mutual_information(record: Record) -> float | Floats:
-    """That of the smooth density and the atoms."""
+    """The mutual information of the smooth density and the atoms, in nats."""
     d, mass = _several(record, "mutual_information"), record.fits[None].density.smooth
     return _each(d, np.nan, lambda j, k: association.mutual_information(summed_to(mass, [j, k])))
 
 
 def _several(record: Record, name: str) -> int:
+    """The number of columns. Raises `InputError`, in a function's name, if there is only one."""
     if len(record.columns) < 2:
         raise InputError(f"`{name}` is for two columns or more, and the estimate has one. Fit them together.")
     return len(record.columns)
 
 
-def _each(d: int, diagonal: float, figure: Callable[[int, int], float]) -> float | Floats:
-    """One number for two columns, and a matrix for more."""
+def pairwise_matrix(d: int, diagonal: float, figure: Callable[[int, int], float]) -> Floats:
+    """The symmetric d × d matrix with `figure(j, k)` off its diagonal."""
     matrix = np.full((d, d), diagonal)
     for j, k in combinations(range(d), 2):
         matrix[j, k] = matrix[k, j] = figure(j, k)
+    return matrix
+
+
+def _each(d: int, diagonal: float, figure: Callable[[int, int], float]) -> float | Floats:
+    """One number for two columns, and a matrix for more."""
+    matrix = pairwise_matrix(d, diagonal, figure)
     return float(matrix[0, 1]) if d == 2 else matrix

@@ -79,16 +79,17 @@ class Pooling:
         self._updatable, self._taken, self._parts = True, 0, 0
         self.spellings: dict[tuple[int, Key], str] = {}
         self.settings: Document = {key: value for key, value in first.settings.items() if key != "by"}
-        self.settings |= {"by": key_names(self._keys)} if self._keys else {}
+        if self._keys:
+            self.settings["by"] = key_names(self._keys)
 
     def unlike(self, name: str, setting: str) -> InputError:
+        """The error for a part that differs from the first in some setting."""
         return InputError(
             f"{self.name} and {name} were fitted with different {setting}, so they cannot be merged."
         )
 
     def take(self, number: int, name: str, record: AnyRecord) -> tuple[Label, ...]:
-        """Check and note a part, unless it was taken before. Returns the merged label of each of its
-        groups."""
+        """Check and record a part, unless it was taken before. Returns its groups' merged labels."""
         if number == self._taken:
             self._check(name, record)
             self._note(name, record)
@@ -153,7 +154,8 @@ class Pooling:
             for i, other_parts in self._table_parts.items():
                 if i < len(earlier) and (part := parts.shared(other_parts)):
                     sharing.setdefault(i, part)
-            self._table_parts |= {len(self._scans): parts} if parts.partitions else {}
+            if parts.partitions:
+                self._table_parts[len(self._scans)] = parts
             suspects = [
                 i
                 for i, (_, other) in enumerate(earlier)
@@ -177,6 +179,7 @@ class Pooling:
         return path if Path(first).exists() == Path(path).exists() else first
 
     def provenance(self) -> Provenance:
+        """Where the rows of all the parts came from, with like scans joined into one."""
         alike: dict[object, list[Scan]] = {}
         for _, scan in self._scans:
             alike.setdefault((scan.where, scan.selections, scan.fingerprint), []).append(scan)
@@ -229,6 +232,7 @@ def _apart(first: Scan, second: Scan) -> bool:
 
 
 def _overlap(first: tuple[str, Scan], second: tuple[str, Scan], shared: str | None) -> InputError:
+    """The error for two named scans that conflict. `shared` is what both counted, if anything."""
     both = f"{first[0]} and {second[0]}"
     if shared is None:
         filters = " against ".join(" and ".join(scan.where) or "none" for _, scan in (first, second))

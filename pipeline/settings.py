@@ -37,6 +37,8 @@ Values = Annotated[Annotated[tuple[Any, ...], Field(min_length=1)] | None, Sever
 
 
 def one_of(what: str, known: Collection[str]) -> AfterValidator:
+    """A validator that refuses any name but the known ones, and suggests the nearest."""
+
     def check(name: str) -> str:
         if name not in known:
             raise ValueError(f'There is no {what} "{name}". {suggest(name, known)}')
@@ -46,6 +48,8 @@ def one_of(what: str, known: Collection[str]) -> AfterValidator:
 
 
 class Strict(BaseModel):
+    """The base of all settings: frozen, and with unknown names refused."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
@@ -113,7 +117,8 @@ class Reading(Filtering, _Columns):
 
         fields = type(self).model_fields.items()
         given = {name: plain(getattr(self, name)) for name, _ in fields}
-        given |= {"by": self.by[0]} if len(self.by) == 1 else {}
+        if len(self.by) == 1:
+            given["by"] = self.by[0]
         return {name: given[name] for name, field in fields if given[name] != plain(field.default)}
 
     @model_validator(mode="after")
@@ -131,6 +136,8 @@ class Reading(Filtering, _Columns):
 
 
 class ProfileSettings(Reading):
+    """All the settings of `profile`."""
+
     columns: Annotated[tuple[str, ...] | None, Several] = Field(
         None, description="A column to profile. Default: all but those of the groups and the weights."
     )
@@ -174,6 +181,8 @@ class MethodSettings(Strict):
 
 
 class Settings(MethodSettings, Reading):
+    """All the settings of `fit`."""
+
     methods: Annotated[tuple[Annotated[str, one_of("method", METHODS)], ...], Several] = Field(
         (), description="A method to run beside others on one tally. The best on held-out rows wins."
     )

@@ -37,6 +37,7 @@ class Step(Protocol):
 
 
 def at_once(name: str, work: Callable[[], T]) -> T:
+    """The default `Step`: it runs the work directly."""
     return work()
 
 
@@ -46,11 +47,13 @@ def fit(source: object, settings: Settings, step: Step = at_once) -> Record:
 
 
 def fit_rows(rows: Source, settings: Settings, step: Step = at_once) -> Record:
+    """Count the rows of an open source, and estimate on a grid."""
     counted = step("tally", lambda: tally(rows, settings))
     return estimate(counted, settings, provenance_of(rows, counted, settings), rows, step)
 
 
 def provenance_of(rows: Source, counted: Tally, settings: Settings) -> Provenance:
+    """Where a tally's rows came from: their files or, for rows in memory, a fingerprint of the counts."""
     scan = Scan(
         rows.files,
         settings.where,
@@ -60,19 +63,21 @@ def provenance_of(rows: Source, counted: Tally, settings: Settings) -> Provenanc
 
 
 def coarsest(tally: Tally) -> list[Cells]:
-    """Pooled and collapsed as far as any group can be, the cells are the same under any `by`."""
+    """Each column's cells, pooled over groups and fully collapsed, so they are the same under any `by`."""
     whole = (replace(cells, starts=cells.starts[[0, -1]]) for cells in tally.marginals)
     limits = Limits.for_groups(MOST_GROUPS)
     return [collapsed(cells, limits).ordered() for cells in whole]
 
 
 def request_of(reading: Reading, earlier: tuple[GroupKey, ...] = ()) -> Request:
-    """The keys of an earlier result know their types, which files with no rows would not show."""
+    """What to ask of a source, for some settings.
+
+    `earlier` has an earlier result's keys. They know their types, which files with no rows would not show.
+    """
+    same_keys = tuple(key.name for key in earlier) == reading.by
     return Request(
         columns=reading.columns,
-        by=earlier
-        if tuple(key.name for key in earlier) == reading.by
-        else tuple(map(GroupKey.parse, reading.by)),
+        by=earlier if same_keys else tuple(map(GroupKey.parse, reading.by)),
         design=Design(reading.weighting, reading.cluster, *reading.incomplete),
         **reading.model_dump(include={"where", "delimiter", "decimal", "skip_rows", "encoding"}),
     )

@@ -41,7 +41,7 @@ def per_column(columns: Sequence[Column], values: Any, name: str, default: float
 def exact_per_column(
     columns: Sequence[Column], values: Any, name: str, default: float
 ) -> list[tuple[float, float]]:
-    """The same, with each as a float and its remainder."""
+    """As `per_column`, but unscaled and exact: each bound is a float and its remainder."""
     if isinstance(values, tuple) and len(values) == 1:
         values = values[0]
     if isinstance(values, Mapping):
@@ -73,19 +73,41 @@ def _bound(column: Column, value: Any) -> list[tuple[float, float]]:
 
 
 def place(columns: Sequence[Column], name: str) -> int:
+    """The position of the column with a name. Raises `InputError` if there is none."""
     names = [column.name for column in columns]
     if name not in names:
         raise InputError(f'The estimate has no column "{name}". {suggest(name, names)}')
     return names.index(name)
 
 
+def marginal_places(columns: Sequence[Column], wanted: str | int | Sequence[str | int]) -> list[int]:
+    """The positions of a marginal's columns, which are given by name or by position, each once."""
+    keep = [
+        each if isinstance(each, int) and 0 <= each < len(columns) else place(columns, str(each))
+        for each in ([wanted] if isinstance(wanted, str | int) else wanted)
+    ]
+    if not 0 < len(keep) == len(set(keep)):
+        raise InputError("A marginal takes one column or more, each once.")
+    return keep
+
+
+def conditioning_values(columns: Sequence[Column], values: Mapping[str, Any]) -> dict[int, float]:
+    """The values that a conditional fixes, by their columns' positions and on those columns' scales."""
+    at = {(j := place(columns, name)): number(columns[j], value) for name, value in values.items()}
+    if not 0 < len(at) < len(columns):
+        raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
+    return at
+
+
 def number(column: Column, text: Any) -> float:
+    """One value of a user's, on a column's numeric scale. Raises `InputError` if it is not of that type."""
     if np.ndim(text) or np.isnan(value := float(column.encode(text))):
         raise InputError(f'"{text}" is not a value of "{column.name}".')
     return value
 
 
 def probabilities(p: Any) -> Floats:
+    """One probability or several, checked to be from 0 to 1, as an array."""
     levels = np.asarray(p)
     if levels.dtype.kind not in "fiu" or not np.all((levels >= 0) & (levels <= 1)):
         raise InputError(f"A probability is a number from 0 to 1, such as 0.99, and not {p}.")
@@ -108,12 +130,14 @@ def scalar(value: Any) -> Any:
 
 
 def one_probability(p: Any) -> float:
+    """Exactly one probability, checked to be from 0 to 1."""
     if np.ndim(p):
         raise InputError(f"Give one probability here, and not {p}.")
     return float(probabilities(p))
 
 
 def sample_size(n: Any) -> int:
+    """The size of a sample, checked to be an integer that is not negative."""
     if not isinstance(n, int | np.integer) or n < 0:
         raise InputError(f"The size of a sample is a whole number that is not negative, not {n!r}.")
     return int(n)

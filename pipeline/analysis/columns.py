@@ -37,7 +37,7 @@ def _only_column(record: AnyRecord) -> ColumnTally:
 def column_compared(
     first: AnyRecord, second: AnyRecord, groups: Mapping[Label, Label], terms: Terms
 ) -> Comparison:
-    """Two fits, or the results for one column of two profiles."""
+    """Compare two fits, or one column of two profiles. `groups` maps the first's labels to the second's."""
     a, b = _only_column(first), _only_column(second)
     if isinstance(a, Unreadable):
         return Comparison(notes=[f"It is not compared, since the first could not read it. {a.reason}"])
@@ -51,7 +51,8 @@ def column_compared(
                 notes=["It is not compared, since a few values made a CSV file's column another type."]
             )
         return Comparison(findings=retyped)
-    terms, each = replace(terms, alpha=terms.alpha / max(len(groups), 1)), {}
+    terms = replace(terms, alpha=terms.alpha / max(len(groups), 1))
+    each = {}
     mine, theirs = presence(a), presence(b)
     for label, own in groups.items():
         g, h = mine.places[label], theirs.places[own]
@@ -82,8 +83,10 @@ def column_compared(
 
 
 def _type_changes(first: Tally | CategoryTally, second: Tally | CategoryTally) -> list[Finding]:
-    """Integers and floats are one type, since nulls or a CSV file's first rows can turn one into the
-    other."""
+    """A finding for each column whose type changed.
+
+    Integers and floats are one type, since nulls or a CSV file's first rows can turn one into the other.
+    """
 
     def words(tally: Tally | CategoryTally, column: Column) -> str:
         if isinstance(tally, CategoryTally):
@@ -92,7 +95,9 @@ def _type_changes(first: Tally | CategoryTally, second: Tally | CategoryTally) -
 
     if is_empty(first) or is_empty(second):
         return []
-    mine, theirs, findings = presence(first).columns, presence(second).columns, []
+    mine = presence(first).columns
+    theirs = presence(second).columns
+    findings = []
     for one, other in zip(mine, theirs, strict=False):
         before, after = words(first, one), words(second, other)
         if before != after and one.name == other.name and len(mine) == len(theirs):

@@ -33,6 +33,9 @@ _BROKEN = 0.1
 _STATED_ERRORS = 2
 """A joint distance counts from this many times the two estimates' stated errors."""
 _DRAWS = 2**16
+"""The draws that the groups share, for their joint distances."""
+_LEAST_DRAWS = 2**12
+"""The fewest of those for a group."""
 
 
 @overload
@@ -125,6 +128,7 @@ def _with_only(record: ProfileRecord, names: Sequence[str]) -> ProfileRecord:
 def compare_records(
     first: AnyRecord, second: AnyRecord, levels: Sequence[float] = UPPER_QUANTILES
 ) -> Comparison | ProfileComparison:
+    """Compare two records, watching the quantiles at `levels`. No limits are applied."""
     profiles = [each for each in (first, second) if isinstance(each, ProfileRecord) and not each.alone]
     if profiles and kind_of(first) != kind_of(second):
         example = 'profile["name"]' if any(map(is_profile, profiles)) else 'marginal("name")'
@@ -139,7 +143,7 @@ def compare_records(
     matching = matched_groups(first, second, ALPHA * _GROUPS)
     if not matching.pairs:
         notes.append("The two have no group in common, so no values are compared.")
-    alpha = ALPHA * (1 - _GROUPS * first.grouped - _PAIRS * bool(profiles))
+    alpha = ALPHA * (1 - (_GROUPS if first.grouped else 0) - (_PAIRS if profiles else 0))
     found: Comparison | ProfileComparison
     if isinstance(first, ProfileRecord) and isinstance(second, ProfileRecord) and profiles:
         found = _profiles(first, second, matching.pairs, Terms(levels, alpha))
@@ -158,8 +162,10 @@ def compare_records(
 
 
 def comparable(first: AnyRecord, second: AnyRecord) -> tuple[AnyRecord, AnyRecord, list[str]]:
-    """The two with their columns in one order, and with any keys pooled in which they can share no group; and
-    those keys."""
+    """Make two results comparable: put their columns in one order, and pool keys where they share no group.
+
+    Returns the two, and the names of the pooled keys.
+    """
     if isinstance(first, Record) and isinstance(second, Record):
         second = derived.matched(first, second)
     if isinstance(first, JointRecord) and isinstance(second, JointRecord):
@@ -174,6 +180,7 @@ def comparable(first: AnyRecord, second: AnyRecord) -> tuple[AnyRecord, AnyRecor
 
 
 def _rows_read(record: AnyRecord) -> float:
+    """The rows that a result read, usable or not. For a merge, the mean over its parts."""
     tally = rows_of(record)
     return float(tally.rows.sum() + tally.skipped.sum()) / record.provenance.parts
 
@@ -224,7 +231,7 @@ def _profiles(
 def _with_joint(
     found: ProfileComparison, first: JointRecord, second: JointRecord, groups: Mapping[Label, Label]
 ) -> JointComparison:
-    """With each group's joint distance, which can show a change that no column and no pair does."""
+    """Add each group's joint distance, which can show a change that no column and no pair does."""
     # They load compiled loops, which other comparisons do without.
     from scheffe.pipeline.execution.mapping import run_all
     from scheffe.pipeline.multivariate.distances import between_fits
@@ -238,7 +245,8 @@ def _with_joint(
         return JointComparison(found.columns, found.pairs, Comparison(), findings=found.findings)
     each, findings = {}, list(found.findings)
     distances = run_all(
-        [partial(between_fits, *own, max(_DRAWS // len(fits), 2**12)) for own in fits.values()], "compare"
+        [partial(between_fits, *own, max(_DRAWS // len(fits), _LEAST_DRAWS)) for own in fits.values()],
+        "compare",
     )
     for (label, (a, b)), (l1, _) in zip(fits.items(), distances, strict=True):
         proven = max(
@@ -248,24 +256,17 @@ def _with_joint(
             ),
             default=0.0,
         )
-        beyond, own = l1 - _STATED_ERRORS * (a.error + b.error + l1.standard_error), []
+        beyond = l1 - _STATED_ERRORS * (a.error + b.error + l1.standard_error)
+        own = []
+        group = first.names[label] if first.grouped else None
         if beyond > proven:
             words = f"The joint distribution moved by an L1 distance of {l1:.2g}."
-            own = [
-                Finding("distribution", words, beyond, False, first.names[label] if first.grouped else None)
-            ]
-        findings += own
-        each[label] = Comparison(
-            max(l1, proven),
-            float(np.hypot(a.error, b.error)),
-            max(proven, beyond),
-            findings=own
-            or [
-                one
-                for one in found.findings
-                if proven and one.group == (first.names[label] if first.grouped else None)
-            ],
-        )
+            own = [Finding("distribution", words, beyond, serious=False, group=group)]
+            findings += own
+        elif proven:
+            own = [one for one in found.findings if one.group == group]
+        noise = float(np.hypot(a.error, b.error))
+        each[label] = Comparison(max(l1, proven), noise, max(proven, beyond), findings=own)
     surest = max(each.values(), key=lambda own: (own.lower_bound, own.l1), default=Comparison())
     return JointComparison(
         found.columns, found.pairs, replace(surest, groups=each if first.grouped else {}), findings=findings

@@ -169,7 +169,8 @@ class Comparison(Outcome):
         """
         from scheffe.pipeline.display.figures import draw_difference
 
-        parts, pairs = [(name, own) for name, own in self.parts() if own.fits], []
+        parts = [(name, own) for name, own in self.parts() if own.fits]
+        pairs = []
         if not parts:
             raise InputError(
                 "The two results have no numbers in a common group and type, so there is nothing to draw. "

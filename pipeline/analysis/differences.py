@@ -49,7 +49,7 @@ class Terms:
 
 
 def numbers_compared(first: Record, second: Record, terms: Terms) -> Comparison:
-    """Two results with no groups, of the same columns."""
+    """Compare the numbers or times of two results that have the same columns and no groups."""
     if first.condition is not None or second.condition is not None:
         raise InputError(
             "An estimate derived by a condition has no counts to compare. "
@@ -60,7 +60,8 @@ def numbers_compared(first: Record, second: Record, terms: Terms) -> Comparison:
         first, second = first.derived(tally=one), second.derived(tally=other)
     a, columns = first.fits[None], first.columns
     b = aligned(second.fits[None], second.columns, columns, a.density.axes)
-    noise, l1 = min(float(np.hypot(a.smooth_error, b.smooth_error)), 2.0), between(a.density, b.density)
+    noise = min(float(np.hypot(a.smooth_error, b.smooth_error)), 2.0)
+    l1 = between(a.density, b.density)
     if terms.advancing:
         horizon = _HORIZONS.get(columns[0].kind, np.inf)
         tails = changes_in_advancing(*counted_cells(first, second), horizon, terms.alpha * RARE_SETS)
@@ -161,6 +162,7 @@ def _at_zero(first: Record, second: Record, levels: Sequence[float], alpha: floa
 
 
 def _move(columns: Sequence[Column], lower: Floats, upper: Floats, first: float, second: float) -> Move:
+    """A box whose probability went from `first` to `second`, with its description."""
     places = []
     for column, low, high in zip(columns, lower, upper, strict=True):
         if np.isfinite(low) and np.isfinite(high):
@@ -171,27 +173,19 @@ def _move(columns: Sequence[Column], lower: Floats, upper: Floats, first: float,
                 else f"{column.name} above {column.text(low)} and up to {column.text(high)}"
             )
         elif np.isfinite(low) or np.isfinite(high):
-            places.append(
-                f"{column.name} {'above' if np.isfinite(low) else 'up to'} "
-                f"{column.text(low if np.isfinite(low) else high)}"
-            )
+            side, end = ("above", low) if np.isfinite(low) else ("up to", high)
+            places.append(f"{column.name} {side} {column.text(end)}")
     ends = [
         [c.plain(x) if np.isfinite(x) else None for c, x in zip(columns, end, strict=True)]
         for end in (lower, upper)
     ]
     low, high = (end[0] if len(columns) == 1 else end for end in ends)
-    return Move(
-        low,
-        high,
-        first,
-        second,
-        second - first,
-        f"The share with {' and '.join(places)} {went(first, second)}.",
-    )
+    words = f"The share with {' and '.join(places)} {went(first, second)}."
+    return Move(low, high, first, second, second - first, words)
 
 
 def _quantile_ratio(first: Record, second: Record, p: float, alpha: float) -> QuantileRatio:
-    """A smooth tail can reach past the rows, so the ratio is between counted quantiles."""
+    """The ratio of two results' p-quantiles. They are counted, since a smooth tail can pass the rows."""
     counted, plain, around = [], [], []
     for each in (first, second):
         (column,), (value, least, greatest) = each.columns, each.evidence.counted_quantile(p)
@@ -220,12 +214,13 @@ def _quantile_ratio(first: Record, second: Record, p: float, alpha: float) -> Qu
 
 
 def text_compared(first: CategoryTally, second: CategoryTally, alpha: float) -> Comparison:
-    """Two tallies of one group each."""
+    """Compare the labels of two tallies of text, which have one group each."""
     # The labels of a column that is an identifier on other days are not for a log or a page.
     second = second.anonymous() if categories.is_unique(first) and not second.identifier else second
     both = categories.Matched.of(first, second)
     one, other = both.shares(0), both.shares(1)
-    found, bound = changes(one, other, alpha * (RARE_SETS + ZEROS)), both.lower_bound(alpha * DISTANCE)
+    found = changes(one, other, alpha * (RARE_SETS + ZEROS))
+    bound = both.lower_bound(alpha * DISTANCE)
     new, vanished = found.proven & (one.most == 0), found.proven & (other.most == 0)
 
     def largest(wanted: Flags) -> list[int]:
@@ -255,7 +250,8 @@ def text_compared(first: CategoryTally, second: CategoryTally, alpha: float) -> 
     findings += [
         Finding("rare values", move(k).words, 2 * float(found.size[k]), bool(jumped[k])) for k in rare
     ]
-    regions, l1 = [move(k) for k in largest(found.proven)[:_MOST_LABELS]], max(both.distance(), bound)
+    regions = [move(k) for k in largest(found.proven)[:_MOST_LABELS]]
+    l1 = max(both.distance(), bound)
     if bound:
         findings.append(_distance_finding(l1, bound, [str(each) for each in regions[:1]]))
     if categories.has_new_repeats(first, second):

@@ -106,15 +106,14 @@ def evaluate(
 
 
 def evaluate_record(record: AnyRecord, data: object, against: Any, settings: Mapping[str, Any]) -> Evaluation:
+    """As `evaluate`, for a record. Exactly one of `data` and `against` is given."""
     record = record if isinstance(record, JointRecord) else derived.numeric(record, "evaluate")
     if (data is None) == (against is None):
         raise InputError("Give either held-out rows (`data`) or a law (`against`), and not both.")
     law = parse_law(against) if isinstance(against, str) else against
     if isinstance(record, JointRecord):
-        each, rows = (
-            _of_joint(record, data, law, settings),
-            {label: fit.rows for label, fit in record.joint.items()},
-        )
+        each = _of_joint(record, data, law, settings)
+        rows = {label: fit.rows for label, fit in record.joint.items()}
     else:
         each = _by_law(record, law) if data is None else _by_rows(record, data, settings)
         rows = {label: fit.rows for label, fit in record.fits.items()}
@@ -206,14 +205,13 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
     reading, inherited = _reading(record, data, settings)
     grids = {label: enclosing([fit.density], len(record.fits)) for label, fit in record.fits.items()}
     counted = count_like(data, reading, record, grids, inherited)
-    counted, found = {label: own for label, own in counted.items() if own.summary[0].any()}, {}
+    counted = {label: own for label, own in counted.items() if own.summary[0].any()}
+    found = {}
     for label, (sums, _, effect) in counted.items():
-        fit, axes, rows, weights = (
-            record.fits[label],
-            grids[label],
-            sums[0].astype(np.int64),
-            sums[min(1, len(sums) - 1)],
-        )
+        fit = record.fits[label]
+        axes = grids[label]
+        rows = sums[0].astype(np.int64)
+        weights = sums[min(1, len(sums) - 1)]
         squares = sums[2] if len(sums) > 1 else None
         effective = rows.sum() if squares is None else weights.sum() ** 2 / squares.sum()
         folds = split_into_folds(weights, lumps_of(rows, weights, squares), fold_generator(rows, 0))

@@ -1,5 +1,4 @@
-"""The differences between two results that are no change: those that the user chose, and those of every
-day."""
+"""Differences between two results that count as no change: chosen by the user, or due to passing time."""
 
 import re
 from collections.abc import Mapping
@@ -25,10 +24,12 @@ _PACE = 4
 _SEAM = 0.05
 """A column carries on from another if the two meet within this share of the first one's range."""
 _MANY_VALUES = 1000
+"""A column is tested for carrying on from the baseline only if that has this many cells."""
 _EPOCH_SECONDS = 1e9
 """Times that are stored as numbers with a fraction are at least this."""
 _DAY = re.compile(r"\d{4}([-/]?)[01]\d\1[0-3]\d(?!\d)")
 _FEW_VALUES = 20
+"""So many labels are checked for being dates, and fewer values may give a CSV column the wrong type."""
 
 
 def expected_changes(
@@ -85,18 +86,18 @@ def _has_advanced(first: AnyRecord, second: AnyRecord) -> bool:
     one, other = (
         Counted.of(own.ends, np.broadcast_to(own.rows, (3, len(own))), DesignEffect()) for own in cells
     )
-    if scale_of(first) != scale_of(second) or other.upper_quantiles(np.array([0.5])) <= one.upper_quantiles(
-        np.array([_PASSED])
-    ):
+    if scale_of(first) != scale_of(second):
+        return False
+    if other.upper_quantiles(np.array([0.5])) <= one.upper_quantiles(np.array([_PASSED])):
         return False
     if scale_of(first) != "numbers":
         return scale_of(first) != "duration"
-    whole = all(np.array_equal(own.ends, np.floor(own.ends)) for own in cells)
+    integers = all(np.array_equal(own.ends, np.floor(own.ends)) for own in cells)
     steps = [-np.diff(each.upper_quantiles(np.array([0.25, 0.75])))[0] / each.rows for each in (one, other)]
-    if whole and max(map(_repeats, cells)) < _PASSED and 0 < max(steps) < _PACE * min(steps):
+    if integers and max(map(_repeats, cells)) < _PASSED and 0 < max(steps) < _PACE * min(steps):
         return True
     return (
-        (whole or cells[0].least.min() > _EPOCH_SECONDS)
+        (integers or cells[0].least.min() > _EPOCH_SECONDS)
         and len(cells[0]) >= _MANY_VALUES
         and _carries_on(one, other)
     )
@@ -133,8 +134,10 @@ def is_from_csv(record: AnyRecord) -> bool:
 def is_spelling(
     first: AnyRecord, a: Tally | CategoryTally, second: AnyRecord, b: Tally | CategoryTally
 ) -> bool:
-    """Whether a column of CSV files has two types by chance: it has few values, or is digits that are text
-    only for a leading zero."""
+    """Whether a column of CSV files has two types only by chance.
+
+    That is so if it has few values, or is digits that were read as text for a leading zero.
+    """
     if not (is_from_csv(first) and is_from_csv(second)):
         return False
     sparse = (presence(each) for each in (a, b))

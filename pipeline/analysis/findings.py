@@ -27,14 +27,17 @@ Kind = Literal[
 ]
 KINDS: tuple[str, ...] = get_args(Kind)
 _MOST_LISTED = 5
+"""The most labels that one finding names."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One proven change between two results."""
+
     kind: Kind
     words: str
     size: float
-    """On the scale of L1, from 0 to 2, by which changes are ranked."""
+    """The change on the scale of L1, from 0 to 2. Findings are ranked by it."""
     serious: bool = True
     """Whether it fails a job that has any limit. A shift of the whole law is judged by `fail_above` alone."""
     group: str | None = None
@@ -42,18 +45,19 @@ class Finding:
     pair: tuple[str, ...] = ()
     """In a comparison of profiles, the column or the pair that it is about, if it is about one."""
     tail: Literal["above", "below"] | None = None
+    """For a change in a tail, which one."""
 
     def __str__(self) -> str:
         return self.words if self.group is None else f"{self.group}: {self.words}"
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """The largest first."""
+    """The findings in order of size, the largest first."""
     return sorted(findings, key=lambda each: -each.size)
 
 
 def went(before: float, after: float) -> str:
-    """Such as "rose from 1% to 2%"."""
+    """Words for a change in a share, such as "rose from 1% to 2%"."""
     return f"{'rose' if after > before else 'fell'} from {percent(before)} to {percent(after)}"
 
 

@@ -36,21 +36,23 @@ from scheffe.storage.sources.request import Request
 from scheffe.storage.sources.source import NoColumn, Source, open_source
 
 _FAR = 1e300
+"""The outer edge of the cells that catch rows beyond an estimate's grid."""
 _MOST_CELLS = 2e6
+"""The cells that the groups' grids share, to bound memory."""
 _LEAST_CELLS = 2**14
 """A coarse estimate can be wrong within its cells too, so they are cut into about this many."""
 _ATOM_MARGIN, _ROUNDED_MARGIN = 1e-3, 0.25
-"""A point takes the other spellings of its value only within this share of the cell beside an atom, and of
-the way to the next point."""
+"""How far a point reaches to take other spellings of its value.
+
+The first is a share of the cell beside an atom, and the second of the way to the next point.
+"""
 
 
 def enclosing(each: Sequence[Density], groups: int = 1) -> tuple[Axis, ...]:
     """A grid with the densities' cells, as far as memory allows, and one more at each end for other rows."""
     d, found = len(each[0].axes), []
-    most, rounded = (
-        max(int((_MOST_CELLS / groups) ** (1 / d)), len(each[0].axes[0])),
-        any(own.rounded for own in each),
-    )
+    most = max(int((_MOST_CELLS / groups) ** (1 / d)), len(each[0].axes[0]))
+    rounded = any(own.rounded for own in each)
     for own in zip(*(density.axes for density in each), strict=True):
         axis = merge_axes(list(own))
         edges = thinned(axis.edges, most)
@@ -78,7 +80,7 @@ def count_like(
     grids: Mapping[Label, Sequence[Axis]],
     inherited: Sequence[str],
 ) -> dict[Label, Reduced]:
-    """Each group's sums on its grid."""
+    """Count held-out rows on each group's grid. Raises `InputError` if none is usable."""
     read = [*model.kept, *_wrapped_conditions(model)]
     boxes = (
         None if model.condition is None else [Box(*np.array(box)[:, read]) for box in model.condition.boxes]
@@ -147,8 +149,10 @@ def reduce_like(
 
 
 def _wrapped_conditions(model: Record) -> list[int]:
-    """The other columns that a model's condition is on, if any is periodic. A filter would see their values
-    before they are wrapped, so they are read beside the model's own."""
+    """The other columns that a model's condition is on, if any column is periodic.
+
+    A filter would see their values before they are wrapped, so they are read beside the model's own.
+    """
     if model.condition is None or not any(bounds.periodic for bounds in model.tally.row_filter.bounds):
         return []
     bounded = np.isfinite(model.condition.boxes).any(axis=(0, 1))
@@ -178,10 +182,8 @@ def count_all(data: object, reading: Reading, model: Record | None, axes: Sequen
 
 def _request_for(data: object, reading: Reading, model: Record | None) -> Request:
     """Unless told otherwise, a table is read for the model's own columns, and in their order."""
-    request, names = (
-        request_of(reading),
-        () if model is None else tuple(column.name for column in model.columns),
-    )
+    request = request_of(reading)
+    names = () if model is None else tuple(column.name for column in model.columns)
     if names and (
         sorted(request.columns) == sorted(names) if request.columns else not hasattr(data, "dtype")
     ):
@@ -196,10 +198,13 @@ def _request_for(data: object, reading: Reading, model: Record | None) -> Reques
 def _open_like(
     data: object, reading: Reading, model: Record, inherited: Sequence[str]
 ) -> tuple[Source, list[list[Selection]]]:
-    """The source, and the groups that each of the model's scans chose. The rows for a group or a marginal
-    may come without the columns that chose them, and are then taken as they are."""
+    """Open held-out rows as the model's were. Returns the source, and the groups that each scan chose.
+
+    Rows for a group or a marginal may lack the columns that chose them, and are then taken as they are.
+    """
     request, provenance = _request_for(data, reading, model), model.provenance
-    selections, conditions = [list(scan.selections) for scan in provenance.scans], list(provenance.conditions)
+    selections = [list(scan.selections) for scan in provenance.scans]
+    conditions = list(provenance.conditions)
     if others := tuple(model.tally.columns[j].name for j in _wrapped_conditions(model)):
         request = replace(request, columns=(*(request.columns or ()), *others))
     if "where" not in inherited:
@@ -235,9 +240,8 @@ def _open_like(
 def _chosen(selection: Selection, keys: Sequence[GroupKey]) -> tuple[list[int], set[tuple[str, ...]]]:
     """The places of a selection's keys among a source's, and the text of its labels."""
     names = [key.name for key in keys]
-    return [names.index(key.name) for key in selection.keys], {
-        label_text(label) for label in selection.labels
-    }
+    places = [names.index(key.name) for key in selection.keys]
+    return places, {label_text(label) for label in selection.labels}
 
 
 def _number(
@@ -326,11 +330,8 @@ class _Within:
             inside = [
                 np.all((box.lower < points) & (points <= box.upper), axis=1) for box in self.boxes or ()
             ]
-            started.add(
-                replace(rows, columns=rows.columns[: self.columns]).take(
-                    np.flatnonzero(np.any(inside, axis=0))
-                )
-            )
+            narrowed = replace(rows, columns=rows.columns[: self.columns])
+            started.add(narrowed.take(np.flatnonzero(np.any(inside, axis=0))))
 
         return started if self.boxes is None else Accumulator(add, started.finish)
 

@@ -33,7 +33,7 @@ def _range(ends: tuple[float, ...]) -> tuple[float, ...]:
 
 
 class DriftLimits(Strict):
-    """Those against a baseline."""
+    """The limits on a change from a baseline."""
 
     fail_above: float | None = Field(None, ge=0, le=2)
     quantiles: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Several] = UPPER_QUANTILES
@@ -42,11 +42,12 @@ class DriftLimits(Strict):
     allow: Annotated[tuple[Annotated[str, AfterValidator(_allowance)], ...], Several] = ()
 
     def allows(self, kind: str, columns: Sequence[str]) -> bool:
+        """Whether `allow` excuses a kind of finding, everywhere or in one of these columns."""
         return any(each in self.allow for each in (kind, *(f"{kind} in {name}" for name in columns)))
 
 
 class QuantileLimit(Strict):
-    """One that needs no baseline."""
+    """A limit on a quantile's own value, which needs no baseline."""
 
     column: str | None = None
     quantile: Probability
@@ -65,8 +66,7 @@ def judged(
 ) -> Compared:
     """The comparison with its alarms. With any limit, every serious finding that is not allowed is one."""
     alarms, watched = [], set()
-    whole = isinstance(comparison, ProfileComparison)
-    alone = () if whole else column_names(record)
+    alone = () if isinstance(comparison, ProfileComparison) else column_names(record)
     columns = comparison.columns if isinstance(comparison, ProfileComparison) else {None: comparison}
     for name, own in columns.items():
         for group, part in own.parts():
@@ -74,7 +74,8 @@ def judged(
             if not limits.allows("distribution", alone or [str(name)]):
                 ratios = [words for each in part.quantiles if (words := _past_ratio(each, limits.fail_ratio))]
                 alarms += [place + words for words in (*_past_distance(part, limits.fail_above), *ratios)]
-                watched |= {(name, group)} if ratios else set()
+                if ratios:
+                    watched.add((name, group))
     if isinstance(comparison, JointComparison) and not alarms and not limits.allows("distribution", ()):
         for group, part in comparison.joint.parts():
             alarms += [
@@ -109,9 +110,8 @@ def _past_ratio(each: QuantileRatio, limit: float | None) -> str | None:
     rising, start = limit >= 1, f"the {each.probability:g} quantile of {each.column}"
     if each.crossed == (1 if rising else -1):
         return f"{start} went from {each.first} to {each.second}, past any ratio"
-    if (surest := each.low if rising else each.high) is None or (
-        surest <= limit if rising else surest >= limit
-    ):
+    surest = each.low if rising else each.high
+    if surest is None or (surest <= limit if rising else surest >= limit):
         return None
     return (
         f"{start} is {'at least' if rising else 'at most'} {surest:.3g} times the baseline's, past {limit:g}"
@@ -120,14 +120,15 @@ def _past_ratio(each: QuantileRatio, limit: float | None) -> str | None:
 
 def _past_rows(rows: tuple[float, float], limits: Sequence[float] | None) -> Iterator[str]:
     if limits is not None and not limits[0] <= (ratio := rows[1] / rows[0]) <= limits[1]:
-        yield (
-            f"the {rows[1]:,.0f} rows are {ratio:.3g} times the baseline's {rows[0]:,.0f}, "
-            f"past {limits[ratio > limits[1]]:g}"
-        )
+        limit = limits[1] if ratio > limits[1] else limits[0]
+        yield f"the {rows[1]:,.0f} rows are {ratio:.3g} times the baseline's {rows[0]:,.0f}, past {limit:g}"
 
 
 def past_quantile_limits(record: AnyRecord, limits: Sequence[QuantileLimit]) -> list[str]:
-    """In words, for each group. A column that a profile lacks, or has no numbers of, is past its limit."""
+    """An alarm for each limit that a group surely exceeds.
+
+    A column that a profile lacks, or has no numbers of, counts as exceeding its limit.
+    """
     alarms = []
     for limit in limits:
         if limit.column is None and len(names := column_names(record)) > 1:
@@ -140,10 +141,8 @@ def past_quantile_limits(record: AnyRecord, limits: Sequence[QuantileLimit]) -> 
         own = derived.numeric(derived.narrowed(record, (), [name]), "limit")
         for label in own.fits:
             group, place = derived.group(own, label), f"{own.names[label]}: " if own.grouped else ""
-            (column,), (low, high, _) = (
-                group.columns,
-                group.evidence.quantile(limit.quantile, ALPHA / len(limits) / len(own.fits)),
-            )
+            (column,) = group.columns
+            (low, high, _) = group.evidence.quantile(limit.quantile, ALPHA / len(limits) / len(own.fits))
             start = f"{place}the {limit.quantile:g} quantile of {name} is"
             if limit.below is not None and low >= number(column, limit.below):
                 alarms.append(f"{start} at least {column.text(low)}, and must be below {limit.below}")

@@ -1,4 +1,4 @@
-"""How the groups of two results answer to each other."""
+"""Which groups of two results correspond, and which are new or have vanished."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -28,8 +28,10 @@ class Matching(NamedTuple):
 
 
 def matched_groups(first: AnyRecord, second: AnyRecord, alpha: float) -> Matching:
-    """A group that one side lacks is a finding only if the other has too many of its rows for that to be
-    chance."""
+    """Pair the groups of two results, and find those that are new or have vanished.
+
+    A group that one side lacks is a finding only if the other has too many of its rows for that to be chance.
+    """
     if not first.grouped:
         return Matching({None: None}, [], [], [])
     mine, theirs = rows_of(first), rows_of(second)
@@ -40,7 +42,8 @@ def matched_groups(first: AnyRecord, second: AnyRecord, alpha: float) -> Matchin
         counts = dict(zip(own, tally.rows + tally.skipped.sum(axis=1), strict=True))
         rows.append(np.array([counts.get(label, 0.0) for label in labels]))
     found = changes(Shares.of_rows(rows[0], rows[0].sum()), Shares.of_rows(rows[1], rows[1].sum()), alpha)
-    findings, kinds = _label_types(first, second, like), list[Kind](["new groups", "vanished groups"])
+    findings = _label_types(first, second, like)
+    kinds = list[Kind](["new groups", "vanished groups"])
     for kind, moved, sizes in zip(kinds, (found.rose, ~found.rose), rows, strict=True):
         wanted = found.by_factor(_ALL_BUT) & moved
         if shares := [
@@ -67,6 +70,7 @@ def matched_groups(first: AnyRecord, second: AnyRecord, alpha: float) -> Matchin
 
 
 def _key_order(model: AnyRecord, record: AnyRecord) -> Sequence[int]:
+    """For each of a model's keys, its position among another result's keys."""
     wanted, own = ([key.name for key in each.provenance.by] for each in (model, record))
     if len(wanted) != len(own):
         raise InputError(
@@ -115,16 +119,18 @@ def _label_types(first: AnyRecord, second: AnyRecord, like: dict[Label, Label]) 
 
 
 def passing_keys(first: AnyRecord, second: AnyRecord) -> list[str]:
-    """The `by` keys in which the two can have no group in common: buckets of other times, or a chosen
-    column."""
-    order, chosen = _key_order(first, second), chosen_columns(first, second) | folder_keys(first, second)
+    """The `by` keys in which the two can share no group: buckets of other times, or a chosen column."""
+    order = _key_order(first, second)
+    chosen = chosen_columns(first, second) | folder_keys(first, second)
     return [
         key.name
         for k, key in enumerate(first.provenance.by)
         if (key.bucketed or key.column in chosen)
         and key.name == second.provenance.by[order[k]].name
-        and not {keys_of(label)[k] for label in rows_of(first).labels}.intersection(
-            keys_of(label)[order[k]] for label in rows_of(second).labels
-        )
-        - {None}
+        and _key_values(first, k).isdisjoint(_key_values(second, order[k]))
     ]
+
+
+def _key_values(record: AnyRecord, k: int) -> set[Key]:
+    """The values of a result's k-th key, without null."""
+    return {keys_of(label)[k] for label in rows_of(record).labels} - {None}

@@ -32,8 +32,11 @@ CLASSES = {
 
 _Size = Annotated[float, Field(ge=1e-15, le=1e15)]
 _SHARES = (1 / 4, 1 / 16)
+"""The shares of the rows that an estimate is fitted to again, to measure how its error falls."""
 _LEAST_THINNED = 50
+"""The rate is measured only if the smallest share has this many rows."""
 _LEAST_RATE = 0.05
+"""An error that falls more slowly than rows to minus this power counts as never halving."""
 
 
 class _Question(Strict):
@@ -76,9 +79,11 @@ class Plan:
     notes: tuple[str, ...] = ()
 
     def plain(self) -> Document:
+        """The fields as JSON values."""
         return asdict(self)
 
     def facts(self) -> list[tuple[str, str]]:
+        """The known figures as (name, text) pairs, for a table."""
         named = {
             "rows": self.rows,
             "L1 error": self.error,
@@ -105,9 +110,11 @@ class Halving:
     basis: str
 
     def plain(self) -> Document:
+        """The fields as JSON values."""
         return asdict(self)
 
     def facts(self) -> list[tuple[str, str]]:
+        """The figures as (name, text) pairs, for a table."""
         needed = (
             "no number, since the error hardly falls with the rows. Try another method, or other settings"
         )
@@ -162,6 +169,7 @@ def plan(subject: Any, **settings: Any) -> Any:
 
 
 def plan_class(name: Any, settings: Document) -> Plan:
+    """The `Plan` for a named class of densities. Raises `InputError` for settings that do not fit it."""
     if not isinstance(name, str):
         raise InputError("Those settings are for a class of densities. An estimate's plan takes none.")
     if name not in CLASSES:
@@ -225,15 +233,13 @@ def plan_class(name: Any, settings: Document) -> Plan:
 def _holder(start: Plan, asked: _Question, box: str) -> Plan:
     if (beta := asked.smoothness) is None or asked.constant is None:
         raise InputError(
-            "The class `holder` needs `smoothness`, which is s + α, and `constant`, which is C: the s-th "
-            "derivative "
-            "changes by at most C·|x − y|^α."
+            "The class `holder` needs `smoothness`, which is s + α, and `constant`, which is C: "
+            "the s-th derivative changes by at most C·|x − y|^α."
         )
     order = ceil(beta) - 1
+    change = f"whose derivative of order {order} changes" if order else "change"
     words = (
-        f"densities that are 0 off {box} and "
-        f"{f'whose derivative of order {order} changes' if order else 'change'} "
-        f"by at most {asked.constant:g}·|x − y|^{beta - order:g}"
+        f"densities that are 0 off {box} and {change} by at most {asked.constant:g}·|x − y|^{beta - order:g}"
     )
     upper = bounds.holder_bound(beta, asked.constant * asked.upper ** (beta + 1))
     why = "the risk falls at this same rate, and the constant is not known (Bretagnolle and Huber 1979)"
@@ -241,7 +247,7 @@ def _holder(start: Plan, asked: _Question, box: str) -> Plan:
 
 
 def _between(plan: Plan, lower: Bound | None, upper: Bound, why: str = "") -> Plan:
-    """`why` is the reason if there is no lower bound."""
+    """Fill in a plan from a class's two bounds. `why` is the reason if there is no lower one."""
     notes = [] if lower else [f"There is no lower bound: {why}."]
     if plan.error is not None:
         necessary = lower.rows_for(plan.error) if lower else None
@@ -265,7 +271,7 @@ def _between(plan: Plan, lower: Bound | None, upper: Bound, why: str = "") -> Pl
 
 
 def halvings(record: Record) -> dict[Label, Halving]:
-    """For each group. The rate is measured where there are rows enough, and otherwise taken from theory."""
+    """Each group's `Halving`. The rate is measured if there are rows enough, or else taken from theory."""
     thinned = list(_thinned_errors(record))
     d, found = len(record.columns), {}
     smooth = record.method in ("auto", "kernel", "transformed-kernel") and "shape" not in record.settings
@@ -296,10 +302,8 @@ def _thinned_errors(record: Record) -> Iterator[tuple[float, dict[Label, float]]
     choice = checked(
         MethodSettings, {"method": record.method} | {name: record.settings.get(name) for name in names}
     )
-    tally, rng = (
-        record.tally.of_groups([record.tally.places[label] for label in enough]),
-        np.random.default_rng(record.settings.get("seed", 0)),
-    )
+    tally = record.tally.of_groups([record.tally.places[label] for label in enough])
+    rng = np.random.default_rng(record.settings.get("seed", 0))
     # One fit's stated error is noisy, so quick fits are repeated.
     for share in _SHARES * (3 if len(record.columns) == len(enough) == 1 else 1):
         fits = stages.refit(replace(record, tally=split_rows(tally, share, rng)[0]), choice).fits

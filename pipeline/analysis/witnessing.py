@@ -23,11 +23,18 @@ from scheffe.pipeline.settings import Reading
 from scheffe.storage.record import JointRecord, Record
 
 _SAMPLE_ROWS = 2**11, 2**17
-"""The fewest that a group is judged on if it has them, and those that the groups share."""
+"""The least size of a group's sample, and the number of sampled rows that the groups share."""
 _FEWEST_ROWS = 8
+"""With fewer rows in each half of the sample, the lower bound is left at 0."""
+_FULL_SEARCHES = 20
+"""With more groups than this, each gets the quick form of `witnessed`."""
+_SCORE_DRAWS, _WITNESS_DRAWS = 256, 16
+"""The draws for each point where a density is an integral: for the log score, and for the lower bound."""
 
 
 class Judged(NamedTuple):
+    """One group's figures from held-out rows, as in `Evaluation`."""
+
     lower_bound: float
     log_score: float | None
     outside: float
@@ -37,7 +44,7 @@ class Judged(NamedTuple):
 def by_rows(
     record: JointRecord, data: object, reading: Reading, inherited: Sequence[str]
 ) -> dict[Label, Judged]:
-    """For each group that has usable rows, from a random sample of those."""
+    """Judge each group that has usable held-out rows, on a random sample of them."""
     if any(fit.law.fixed for fit in record.joint.values()):
         raise InputError(
             "No rows have just the values that a `conditional` is about. Use `given`, with a range."
@@ -62,7 +69,7 @@ def by_rows(
             own.rows,
             own.effect,
             ALPHA / len(found),
-            len(found) > 20,
+            len(found) > _FULL_SEARCHES,
         )
         for label, own in found.items()
     ]
@@ -70,7 +77,7 @@ def by_rows(
 
 
 def _as_counted(record: JointRecord) -> Record:
-    """With its columns in one tally again, which says how its rows were read."""
+    """A joint record as a plain one with all its columns in one tally, for reading other rows alike."""
     own = [presence(each) for each in record.tally.columns.values() if not isinstance(each, Unreadable)]
     origins = np.zeros((len(record.tally.labels), len(own)))
     for label, fit in record.joint.items():
@@ -88,12 +95,12 @@ def _as_counted(record: JointRecord) -> Record:
 
 def _judged(fit: JointFit, sample: Drawn, rows: float, effect: float, alpha: float, quick: bool) -> Judged:
     """Half of the sample learns a set, and the other half measures it, with Hoeffding's bound."""
-    logs, rng = fit.law.logpdf(sample.values, 256), np.random.default_rng(0)
+    logs, rng = fit.law.logpdf(sample.values, _SCORE_DRAWS), np.random.default_rng(0)
     inside, bound = np.isfinite(logs), 0.0
 
     def described(points: Floats, weights: Floats) -> Described:
         ranks = np.array([middles(margin.ranks(x)) for margin, x in zip(fit.margins, points, strict=True)])
-        dependence = fit.law.dependence(points, 16)[0]
+        dependence = fit.law.dependence(points, _WITNESS_DRAWS)[0]
         return Described(
             ranks, np.array([np.log(dependence + 1e-15), fit.law.with_margins(points, dependence)]), weights
         )

@@ -26,6 +26,7 @@ from scheffe.storage.record import (
 )
 
 _MOST_ATOMS = 8
+"""The most atoms that are listed for a column."""
 
 
 def report(record: AnyRecord, sketch: bool = False) -> Iterator[Table]:
@@ -131,7 +132,7 @@ def _joint(facts: list[tuple[str, str]], record: JointRecord) -> Iterator[Table]
         )
         return
     ((label, fit),) = record.joint.items()
-    group = [("group", record.names[label])] * record.grouped
+    group = [("group", record.names[label])] if record.grouped else []
     yield Table(
         "", (), [*facts, *group, *_verdict(fit.chosen, fit.error), *(("note", note) for note in fit.notes)]
     )

@@ -17,6 +17,7 @@ from scheffe.storage.report import Document
 from scheffe.storage.sources.keys import key_names
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
+"""The probabilities of the quantiles that summaries and exports give by default."""
 
 
 def describe(record: AnyRecord) -> Document:
@@ -128,7 +129,8 @@ def _describe_numbers(record: Record | JointRecord, origin: Document) -> Documen
 
 
 def _describe_joint(record: JointRecord) -> Document:
-    fit, wanted = record.joint[None], ("l1_error", "mean", "quantiles", "atoms", "rounded", "shares")
+    fit = record.joint[None]
+    wanted = ("l1_error", "mean", "quantiles", "atoms", "rounded", "shares")
     columns = {name: _describe_column(record, name) for name in record.tally.columns}
     return {
         "rows": fit.rows,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 _CAPTION_LENGTH = 60
 """The most characters of a name in a figure, by default."""
 _MOST_ALARMS = 20
+"""The most alarms that `alarms_text` spells out."""
 
 
 def printable(text: str) -> str:
@@ -19,7 +20,7 @@ def caption(text: str, most: int = _CAPTION_LENGTH) -> str:
 
 
 def percent(share: float) -> str:
-    """With three digits, or with enough to tell it from 100%.
+    """A share as a percentage with three digits, or with enough to tell it from 100%.
 
     >>> percent(0.00512345), percent(0.99996)
     ('0.512%', '99.996%')
@@ -33,6 +34,7 @@ def percent(share: float) -> str:
 
 
 def quoted(label: str) -> str:
+    """A label in quotation marks, printable and cut short as `caption` does."""
     return f'"{caption(label)}"' if label.strip() else caption(label)
 
 

@@ -26,8 +26,7 @@ from scheffe.storage.record import AnyRecord, ProfileRecord, Record, column_name
 from scheffe.storage.report import Document, DriftVerdict
 
 Threshold = tuple[str | None, Any]
-"""A value to give the probability above, and its column. With none, it is for every column that can have
-it."""
+"""A column's name and a value to give the probability above. No name means every column it suits."""
 SUFFIXES = (".parquet", ".csv")
 _SCHEMA = {
     "store": pa.string(),
@@ -48,6 +47,8 @@ _NOT_TEXT = re.compile(r"\s*[=+\-@'\t\r＝＋－＠]|(0\d+|\d{16,}|[\d.]+[eE][-+
 
 
 class Exported(NamedTuple):
+    """A result to export, and the text for its `store` column."""
+
     store: str
     record: AnyRecord
     against: DriftVerdict | None = None
@@ -55,6 +56,8 @@ class Exported(NamedTuple):
 
 
 class Asked(NamedTuple):
+    """The quantiles and the thresholds to export."""
+
     quantiles: Sequence[float]
     above: Sequence[Threshold]
 
@@ -69,12 +72,12 @@ def asked(quantiles: Any = None, above: Any = None) -> Asked:
 
 
 def tidy_table(named: Iterable[Exported], wanted: Asked) -> pa.Table:
-    """Each key of the groups also gets a column of its own."""
+    """One table of the figures of some results. Each key of the groups also gets a column of its own."""
     rows: list[Document] = []
     used: set[int] = set()
     for store, record, against in named:
         day = record.report.day and date.fromisoformat(record.report.day)
-        keys = [key.name + "_" * (key.name in _SCHEMA) for key in record.provenance.by]
+        keys = [f"{key.name}_" if key.name in _SCHEMA else key.name for key in record.provenance.by]
         groups = {name: dict(zip(keys, keys_of(label), strict=False)) for label, name in record.names.items()}
         for row in (*_figures(record, wanted, used), *_verdict(record, against)):
             rows.append({"store": store, "day": day} | row | groups.get(row.get("group", ""), {}))
@@ -101,7 +104,10 @@ def tidy_table(named: Iterable[Exported], wanted: Asked) -> pa.Table:
 
 
 def table_file(table: pa.Table, suffix: str) -> bytes:
-    """In CSV, text that a spreadsheet would not leave as it is gets an apostrophe in front."""
+    """The bytes of a table as a Parquet or CSV file.
+
+    In CSV, text that a spreadsheet would not leave as it is gets an apostrophe in front.
+    """
     file = BytesIO()
     if suffix == ".parquet":
         from pyarrow import parquet
@@ -123,7 +129,7 @@ def _as_text(cell: str | None) -> str | None:
 
 
 def _figures(record: AnyRecord, wanted: Asked, used: set[int]) -> Iterator[Document]:
-    """`used` gathers the thresholds that some column took."""
+    """The table's rows for each column and group. `used` gathers the thresholds that some column took."""
     for j, name in enumerate(column_names(record)):
         part = record.part(name) if isinstance(record, ProfileRecord) else derived.marginal(record, [j])
         tally = part.tally if isinstance(part, Record) else part.tally.columns[name]
@@ -132,15 +138,8 @@ def _figures(record: AnyRecord, wanted: Asked, used: set[int]) -> Iterator[Docum
             continue
         present = presence(tally)
         for g, label in enumerate(present.labels):
-            rows = list(
-                _counts(
-                    present,
-                    g,
-                    part.fits[label].rows
-                    if isinstance(part, Record) and label in part.fits
-                    else present.rows[g],
-                )
-            )
+            fit = part.fits.get(label) if isinstance(part, Record) else None
+            rows = list(_counts(present, g, present.rows[g] if fit is None else fit.rows))
             if isinstance(part, Record) and label in part.fits:
                 rows += _numbers(derived.group(part, label), wanted, used)
             elif isinstance(tally, CategoryTally) and present.rows[g]:

@@ -16,6 +16,7 @@ from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record
 from scheffe.storage.report import Document, Report, Updated
 
 _MOST_NOTES = 8
+"""The most notes that are printed after a result is stored."""
 _EVALUATED = {
     "l1": "true L1 error",
     "hellinger": "Hellinger distance",
@@ -125,7 +126,7 @@ def _figure(name: str, value: float) -> str:
 
 
 def evaluation_tables(found: Document) -> Iterator[Table]:
-    """From an evaluation's summary."""
+    """Tables of an evaluation, from its summary."""
     names = {"rows": "held-out rows", "l1_error": "stated L1 error", **_EVALUATED}
 
     def cell(own: Document, key: str) -> str:
@@ -142,7 +143,7 @@ def evaluation_tables(found: Document) -> Iterator[Table]:
 
 
 def _changes(findings: Sequence[Document], whole: bool) -> Table:
-    """The findings on one column stand together, and the column with the largest change comes first."""
+    """A table of findings. Those on one column stand together, and the largest change comes first."""
     by_subject: dict[str, list[Document]] = {}
     for each in findings:
         by_subject.setdefault(each["column"] or " and ".join(each["pair"]), []).append(each)
@@ -159,7 +160,7 @@ def _changes(findings: Sequence[Document], whole: bool) -> Table:
 
 
 def comparison_tables(found: Document) -> Iterator[Table]:
-    """From a comparison's summary."""
+    """Tables of a comparison, from its summary."""
     groups, whole = found.get("groups", {}), "columns" in found
     facts = [("verdict", "they differ" if found["differs"] else "no difference beyond noise is shown")]
     if whole:

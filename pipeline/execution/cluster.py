@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 _SECONDS = {"connect": 10, "answer": 30, "worker": 60}
+"""The default time-outs of `timeout_for`."""
 
 
 # With its bases the other way round, Dask could not send it back from a worker.
 class Unreachable(ConnectionError, InputError):
-    """There is no cluster of this version to start on. The address may be wrong, or the fault may pass, as
-    it does in a rollout."""
+    """There is no cluster of this version to start on.
+
+    The address may be wrong, or the fault may pass, as it does in a rollout.
+    """
 
 
 def timeout_for(what: str) -> float:
@@ -149,7 +152,7 @@ def _threads(client: "Client") -> int:
 
 
 def threads_of(client: "Client") -> int:
-    """The cluster's threads, once it has any, and is known to run this version of scheffe."""
+    """Wait for a worker, check that the cluster runs this version of scheffe, and count its threads."""
     deadline = monotonic() + timeout_for("worker")
     while not (threads := _threads(client)):
         if monotonic() > deadline:
@@ -183,7 +186,10 @@ def _refuse_other(who: str, found: str, wanted: str) -> None:
 
 
 def check_in(version: str, rows: int) -> None:
-    """A task calls this between chunks. Its worker may have joined late, or its client may have left."""
+    """Stop a task whose worker has another version of scheffe, or whose client has cancelled it.
+
+    It is the `Tick` of a task on a cluster, and so takes the `rows` done, which it does not use.
+    """
     from distributed import Reschedule, get_worker
 
     worker = get_worker()

@@ -25,10 +25,8 @@ def run_all(pieces: Sequence[Callable[[], T]], stage: str) -> list[T]:
             return results
 
         def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
-            count, run = (
-                min(len(pieces), _TASKS_PER_THREAD * threads),
-                _run if cluster.active_client() is None else _on_worker,
-            )
+            count = min(len(pieces), _TASKS_PER_THREAD * threads)
+            run = _run if cluster.active_client() is None else _on_worker
             shares = (pieces[i * len(pieces) // count : (i + 1) * len(pieces) // count] for i in range(count))
             tasks = [delayed(partial(run, tick, share), name=None)() for share in shares]
             return delayed(_joined)(*tasks), tasks

@@ -11,11 +11,13 @@ _listener: ContextVar[Listener] = ContextVar("listener", default=lambda stage, d
 
 
 def listener() -> Listener:
+    """The current listener. By default it does nothing."""
     return _listener.get()
 
 
 @contextmanager
 def listening(listen: Listener) -> Iterator[None]:
+    """Send the progress of all work within the block to `listen`."""
     token = _listener.set(listen)
     try:
         yield

@@ -17,9 +17,9 @@ _EVEN_PARTITIONS = 4
 _READ_AHEAD_PARTITIONS = 2
 """With fewer for each thread, some cores would stand idle, so tasks read ahead in threads of their own."""
 _LANE_PARTITIONS = 64
+"""A cluster's thread gets a task for every so many partitions."""
 _CLUSTER_LANES = 2, 32
-"""A cluster's thread gets a task for every 64 partitions, and from 2 to 32. More tasks lose less when a
-worker dies, and show finer progress."""
+"""The fewest and the most such tasks. More lose less when a worker dies, and show finer progress."""
 
 
 def reduce(reduction: Reduction[Chunk, Summary], source: Source, stage: str) -> Summary:
@@ -50,7 +50,7 @@ def _lanes(task: Callable[..., object], source: Source, count: int) -> list[Dela
     """
     blocks = {k: each for k, each in enumerate(source.partitions) if isinstance(each, Delayed)}
     plain = {k: each for k, each in enumerate(source.partitions) if not isinstance(each, Delayed)}
-    count, places = max(min(count, len(plain)), not blocks), list(plain)
+    count, places = max(min(count, len(plain)), 0 if blocks else 1), list(plain)
     own = (places[i::count] for i in range(count))
     lanes = [delayed(partial(task, each, *(plain[k] for k in each)), name=None)() for each in own]
     return lanes + [delayed(task)([k], block) for k, block in blocks.items()]
@@ -73,6 +73,7 @@ def _summarise(
 
 
 def _tree(reduction: Reduction[Chunk, Summary], level: Sequence[Delayed]) -> Delayed:
+    """Merge the tasks' summaries two at a time, down to one."""
     merge = delayed(partial(type(reduction).merge, reduction))
     while len(level) > 1:
         level = [

@@ -36,6 +36,7 @@ def in_this_thread() -> Iterator[None]:
 
 
 def is_alone() -> bool:
+    """Whether this code runs within `in_this_thread`."""
     return _alone.get()
 
 

@@ -32,6 +32,8 @@ class Retyped(Exception):
 
 
 class Addition(NamedTuple):
+    """The tally of an update's new files, and the source that they were read from."""
+
     tally: Tally | TableTally
     source: Source
 

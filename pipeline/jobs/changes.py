@@ -14,10 +14,12 @@ from scheffe.storage.sources.listing import Listing, list_source
 
 @dataclass(frozen=True)
 class Changes:
+    """How a listing differs from the files that a store counted."""
+
     files: tuple[SourceFile, ...]
-    """Those whose rows the store has once the fresh ones are read, each under the name that it has now."""
+    """The files that the store will have counted after the update, each under its present name."""
     fresh: Listing
-    """Those that are new, or were rewritten."""
+    """The files that are new, or were rewritten."""
     gone: tuple[str, ...]
     """The counted files that are missing, with no log to say why, or whose rows are to be kept."""
     stale: str | None
@@ -44,9 +46,15 @@ def list_again(locations: Sequence[str], known: Sequence[str]) -> Listing:
 
 
 def changes_since(provenance: Provenance, listing: Listing, keep: bool) -> Changes:
-    """With `keep`, the files that a table's log has removed are gone like any others."""
+    """Compare the files that a store counted with those that are there now.
+
+    With `keep`, the files that a table's log has removed are gone like any others.
+    """
     expired = {path for scan in provenance.scans for path in scan.expired}
-    counted, unread, tables, stale = list(provenance.files), list[Entry](), [], None
+    counted = list(provenance.files)
+    unread = list[Entry]()
+    tables = []
+    stale = None
     removed: set[SourceFile] = set()
     doubted: set[SourceFile] = set()
     for lake in listing.lakes:
@@ -57,7 +65,8 @@ def changes_since(provenance: Provenance, listing: Listing, keep: bool) -> Chang
         held, more = lake.follow(
             [table.version for table in earlier], [file for file in counted if file.table == lake.title]
         )
-        counted, unread = [*(file for file in counted if file.table != lake.title), *held], unread + more
+        counted = [*(file for file in counted if file.table != lake.title), *held]
+        unread = unread + more
         for file in held:
             kept = keep or file.path in expired
             if (fate := lake.fate(file)) != "live" and not file.pruned and not (kept and fate == "expired"):

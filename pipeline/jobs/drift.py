@@ -26,6 +26,8 @@ _log = logging.getLogger("scheffe")
 
 
 class Baseline(NamedTuple):
+    """The result that a run is compared with, and its name in messages."""
+
     name: str
     record: AnyRecord
     days: tuple[str, ...] = ()
@@ -33,8 +35,10 @@ class Baseline(NamedTuple):
 
 
 class Judged(NamedTuple):
+    """A run's record, with the baseline and the comparison behind its verdict if there were any."""
+
     record: AnyRecord
-    """With the verdict in its report."""
+    """The run's record, with the verdict in its report."""
     baseline: Baseline | None = None
     comparison: Comparison | ProfileComparison | None = None
 
@@ -65,10 +69,10 @@ def verdict_on(job: Job, previous: AnyRecord | None, record: AnyRecord, rows: An
 
 
 def _with_identifiers_of(baseline: AnyRecord, record: AnyRecord) -> AnyRecord:
-    """With no value kept of a column that was unique in the baseline, however often its values repeat now."""
-    if not (isinstance(baseline, ProfileRecord) and isinstance(record, ProfileRecord)) or isinstance(
-        record, JointRecord
-    ):
+    """The record without the values of any column that was unique in the baseline, even if they repeat."""
+    if not (isinstance(baseline, ProfileRecord) and isinstance(record, ProfileRecord)):
+        return record
+    if isinstance(record, JointRecord):
         return record
     hidden = {
         name: own.anonymous()
@@ -81,7 +85,7 @@ def _with_identifiers_of(baseline: AnyRecord, record: AnyRecord) -> AnyRecord:
 
 
 def _of_choice(provenance: Provenance) -> Provenance:
-    """As much as a comparison needs: the keys, and one file of each folder."""
+    """A provenance cut down to what a comparison needs: the keys, and one file of each folder."""
     scans = tuple(
         Scan(tuple({file.path.rpartition("/")[0]: file for file in scan.files}.values()))
         for scan in provenance.scans
@@ -90,13 +94,13 @@ def _of_choice(provenance: Provenance) -> Provenance:
 
 
 def _baseline(job: Job, drift: Drift, previous: AnyRecord | None, record: AnyRecord) -> Baseline | None:
+    """The job's baseline for this run, or `None` if there is none yet."""
     if drift.days is None:
         if drift.dated and backend_at(drift.baseline).version() is None:
             return None
         fixed = Baseline(drift.baseline, read_record(drift.baseline))
-        if not is_profile(record) and (theirs := sorted(column_names(fixed.record))) != (
-            mine := sorted(column_names(record))
-        ):
+        theirs, mine = sorted(column_names(fixed.record)), sorted(column_names(record))
+        if not is_profile(record) and theirs != mine:
             raise InputError(
                 f"The baseline {fixed.name} is of {', '.join(theirs)}, and the job of {', '.join(mine)}."
             )
@@ -118,6 +122,7 @@ def _baseline(job: Job, drift: Drift, previous: AnyRecord | None, record: AnyRec
 
 
 def _outline(record: AnyRecord) -> tuple[object, ...]:
+    """What two results must share to be compared: their kind, their keys and, for a fit, their columns."""
     return (
         isinstance(record, JointRecord),
         sorted(key.name for key in record.provenance.by),
@@ -138,9 +143,9 @@ def _rolling(days: list[str]) -> Baseline:
 
 def _with_chosen_columns(before: AnyRecord, after: AnyRecord) -> tuple[AnyRecord, AnyRecord]:
     """Two profiles without the columns that either one's settings left out, which are not new or vanished."""
-    if not (isinstance(before, ProfileRecord) and isinstance(after, ProfileRecord)) or isinstance(
-        after, JointRecord
-    ):
+    if not (isinstance(before, ProfileRecord) and isinstance(after, ProfileRecord)):
+        return before, after
+    if isinstance(after, JointRecord):
         return before, after
 
     def within(record: ProfileRecord, other: ProfileRecord) -> ProfileRecord:

@@ -35,7 +35,7 @@ def _zone(name: str) -> str:
 
 
 def _only_days(setting: str) -> AfterValidator:
-    """A misspelt day would have every run replace one store."""
+    """A validator that refuses any placeholder but a day's. A misspelt one would give all runs one store."""
 
     def check(path: str) -> str:
         if other := re.search(r"\{\w+\}", _DAYS.sub("", path)):
@@ -48,6 +48,8 @@ def _only_days(setting: str) -> AfterValidator:
 
 
 class Evaluate(Strict):
+    """A job's `[evaluate]` table: held-out rows, or a known law."""
+
     data: Annotated[tuple[Text, ...], Several] = ()
     against: str | None = None
 
@@ -59,6 +61,8 @@ class Evaluate(Strict):
 
 
 class Drift(DriftLimits):
+    """A job's `[drift]` table: its baseline, and the limits on a change from it."""
+
     baseline: str = "previous"
     quantiles: Annotated[tuple[Probability, ...], Several] = UPPER_QUANTILES
     _dated: bool = PrivateAttr(False)
@@ -82,6 +86,8 @@ class Drift(DriftLimits):
 
 
 class Job(Settings, Updating):
+    """The settings of a job file. `read_job` fills in its paths and its day."""
+
     name: str = Field(min_length=1)
     source: Annotated[tuple[Text, ...], Several] = Field(min_length=1)
     output: Annotated[Text, _only_days("output")]
@@ -140,6 +146,7 @@ class Job(Settings, Updating):
 
     @property
     def settings(self) -> Settings | ProfileSettings:
+        """The part of the job that `fit` or `profile` takes."""
         model = ProfileSettings if self.profile else Settings
         return model(
             **{name: getattr(self, name) for name in self.model_fields_set & set(model.model_fields)}
@@ -181,6 +188,7 @@ class Job(Settings, Updating):
 
 
 def read_toml(path: Path) -> Document:
+    """The values in a TOML file. Raises `InputError` if it cannot be read."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -190,9 +198,9 @@ def read_toml(path: Path) -> Document:
 
 
 def read_job(path: str | os.PathLike[str], when: date | None = None) -> Job:
-    """The job in a file, with relative paths taken from the file's folder, for a day or a moment (now).
+    """Read a job file, with `{date}` and `{yesterday}` filled in and relative paths taken from its folder.
 
-    A moment's day is that in the job's zone.
+    `when` is a day or a moment, by default now. A moment's day is that in the job's zone.
     """
     file = Path(path)
     values = {"name": file.stem, **read_toml(file)}
@@ -208,7 +216,8 @@ def read_job(path: str | os.PathLike[str], when: date | None = None) -> Job:
 
     changes: Document = {"source": tuple(map(placed, job.source)), "output": placed(job.output)}
     changes |= {"where": tuple(_on(day, each) for each in job.where)}
-    changes |= {} if job.report is None else {"report": placed(job.report)}
+    if job.report is not None:
+        changes["report"] = placed(job.report)
     if job.evaluate is not None:
         changes["evaluate"] = job.evaluate.model_copy(update={"data": tuple(map(placed, job.evaluate.data))})
     if job.drift is not None and job.drift.days is None:
@@ -216,15 +225,18 @@ def read_job(path: str | os.PathLike[str], when: date | None = None) -> Job:
         changes["drift"]._dated = bool(_DAYS.search(job.drift.baseline))
     found = job.model_copy(update=changes)
     found._day = day if any(_DAYS.search(each) for each in (*job.source, *job.where, job.output)) else None
-    found._outputs, found._dated_report = _from(folder, job.output), bool(_DAYS.search(job.report or ""))
+    found._outputs = _from(folder, job.output)
+    found._dated_report = bool(_DAYS.search(job.report or ""))
     return found
 
 
 def _on(day: date, text: str) -> str:
-    return _DAYS.sub(lambda match: (day - timedelta(match[1] == "yesterday")).isoformat(), text)
+    """The text with `{date}` and `{yesterday}` filled in for a day."""
+    return _DAYS.sub(lambda match: (day - timedelta(1) if match[1] == "yesterday" else day).isoformat(), text)
 
 
 def _from(folder: Path, place: str) -> str:
+    """A path or a pattern taken from a folder. A URL is left as it is."""
     if "://" in place:
         return place
     path = folder / Path(place).expanduser()

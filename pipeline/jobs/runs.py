@@ -72,6 +72,7 @@ def _check(job: Job, backend: Backend) -> None:
 
 
 def _previous(job: Job, backend: Backend) -> tuple[str | None, AnyRecord | None]:
+    """The version and the record of the store at the job's output. Each is `None` if there is none."""
     version = backend.version()
     try:
         previous = None if version is None else read_record(job.output)
@@ -121,6 +122,7 @@ def _result(job: Job, previous: AnyRecord | None, step: Step) -> tuple[drift.Jud
 
 
 def _stored(record: AnyRecord, output: str, version: str | None) -> bool:
+    """Write a record, unless another run has replaced that version of the store. Says whether it did."""
     try:
         write_record(record, output, version)
     except Superseded:

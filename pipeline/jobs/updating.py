@@ -22,13 +22,16 @@ _log = logging.getLogger("scheffe")
 
 @dataclass(frozen=True)
 class Update:
+    """What an update made, and from which files."""
+
     record: AnyRecord
-    """The earlier one itself, if nothing changed."""
+    """The new result, or the earlier one itself if nothing changed."""
     new_files: Listing | None = None
-    """Those that are new, or were rewritten."""
+    """The files that are new, or were rewritten."""
     addition: Addition | None = None
     """Their own counts, unless all files were counted again."""
     has_other_rows: bool = True
+    """Whether the result's rows may differ from the earlier one's."""
 
 
 def update(
@@ -68,10 +71,8 @@ def update(
 
     if reason := _reason_to_recount(old, settings, changes, gone):
         return recount(reason)
-    scan, note = (
-        Scan(changes.files, settings.where, expired=changes.gone),
-        Updated(new_files, None, len(lost)),
-    )
+    scan = Scan(changes.files, settings.where, expired=changes.gone)
+    note = Updated(new_files, None, len(lost))
     provenance = replace(old.provenance, scans=(scan,), sources=listing.locations, tables=changes.tables)
     if not new_files:
         # A new folder or pattern is kept, for the files that will land there.
@@ -132,6 +133,7 @@ def _noting(record: AnyRecord, note: Updated) -> AnyRecord:
 
 
 def refuse_unless_updatable(record: AnyRecord, path: object) -> None:
+    """Raise `InputError` if no files can be added to the store at a path."""
     if isinstance(record, JointRecord):
         raise not_additive("updated")
     if not record.provenance.sources:

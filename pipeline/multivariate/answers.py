@@ -1,7 +1,6 @@
 """The answers of an ungrouped joint estimate that are found by simulation."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -12,9 +11,14 @@ from scheffe.estimators.distribution import Box
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.multivariate.fit import JointFit
 from scheffe.estimators.multivariate.law import DRAWS
+from scheffe.pipeline.pairs import pairwise_matrix
 
-_PAIR_DRAWS, _PAIR_CELLS = 2**18, 48
+_PAIR_DRAWS = 2**18
+"""The draws behind a correlation or a mutual information."""
+_INFORMATION_CELLS, _CORRELATION_CELLS = 48, 256
+"""The cells that each column's draws are counted in, for each of those figures."""
 _Z = 1.96
+"""The normal quantile for a 95% interval."""
 _DIVERGENCE = 1.25
 """The root of the χ² divergence is about this many times the L1 error."""
 
@@ -23,7 +27,7 @@ class Simulated(float):
     """An answer that was found by simulation. The same question always gets the same one."""
 
     standard_error: float
-    """That of the simulation alone. It leaves out the estimate's own error."""
+    """The standard error of the simulation alone. It leaves out the estimate's own error."""
 
     def __new__(cls, value: float, standard_error: float = 0.0) -> Self:
         found = super().__new__(cls, value)
@@ -32,17 +36,21 @@ class Simulated(float):
 
 
 def probability(fit: JointFit, boxes: Sequence[Box], draws: int = DRAWS) -> Simulated:
+    """The probability of some boxes."""
     return Simulated(*fit.law.probability(boxes, draws))
 
 
 def interval(fit: JointFit, share: Simulated) -> tuple[float, float]:
-    """For a probability: it allows for the simulation, for the rows' noise, and for as much bias as the
-    stated error leaves room for, by the Cauchy–Schwarz inequality."""
+    """A 95% interval for a simulated probability.
+
+    It allows for the simulation, for the rows' noise, and for as much bias as the stated error leaves room
+    for, by the Cauchy–Schwarz inequality.
+    """
     rows = max(fit.effective_rows, 0.25)
     spread = np.sqrt(share * (1 - share) + _Z**2 / (4 * rows))
-    half = _Z * np.hypot(share.standard_error, spread / rows**0.5) + fit.error * min(
-        _DIVERGENCE * spread, 0.5
-    )
+    noise = _Z * np.hypot(share.standard_error, spread / rows**0.5)
+    bias = fit.error * min(_DIVERGENCE * spread, 0.5)
+    half = noise + bias
     return float(max(share - half, 0)), float(min(share + half + _Z**2 / (2 * rows), 1))
 
 
@@ -54,7 +62,8 @@ def expectation(fit: JointFit, function: Callable[[Floats], Floats], draws: int 
 
 def _cells(fit: JointFit, count: int) -> tuple[Floats, list[np.ndarray]]:
     """Some draws, and their cells of about equal mass in each column. Each label has its own."""
-    points, cells = fit.law.sample(_PAIR_DRAWS, np.random.default_rng(0)), []
+    points = fit.law.sample(_PAIR_DRAWS, np.random.default_rng(0))
+    cells = []
     for column, x in zip(fit.columns, points, strict=True):
         edges = np.unique(x if column.labels else np.quantile(x, np.arange(1, count) / count, method="lower"))
         cells.append(np.searchsorted(edges, x))
@@ -62,24 +71,23 @@ def _cells(fit: JointFit, count: int) -> tuple[Floats, list[np.ndarray]]:
 
 
 def _table(first: np.ndarray, second: np.ndarray) -> Floats:
+    """The share of the draws in each pair of cells of two columns."""
     size = second.max() + 1
-    return np.bincount(first * size + second, minlength=(first.max() + 1) * size).reshape(-1, size) / len(
-        first
-    )
+    counts = np.bincount(first * size + second, minlength=(first.max() + 1) * size)
+    return counts.reshape(-1, size) / len(first)
 
 
 def _each(d: int, diagonal: float, figure: Callable[[int, int], float]) -> Simulated | Floats:
-    matrix = np.full((d, d), diagonal)
-    for j, k in combinations(range(d), 2):
-        matrix[j, k] = matrix[k, j] = figure(j, k)
+    """One number for two columns, and a matrix for more."""
+    matrix = pairwise_matrix(d, diagonal, figure)
     return Simulated(matrix[0, 1], _PAIR_DRAWS**-0.5) if d == 2 else matrix
 
 
 def correlation(fit: JointFit, kind: str) -> Simulated | Floats:
-    """Text has none, and gets NaN."""
+    """The correlation of each pair of columns, from draws. A pair with text gets NaN."""
     if len([each for each in fit.columns if each.labels is None]) < 2:
         raise InputError("`correlation` needs two columns that are not text. Use `mutual_information`.")
-    points, cells = _cells(fit, 256)
+    points, cells = _cells(fit, _CORRELATION_CELLS)
 
     def figure(j: int, k: int) -> float:
         found = association.correlation(
@@ -99,8 +107,8 @@ def correlation(fit: JointFit, kind: str) -> Simulated | Floats:
 
 
 def mutual_information(fit: JointFit) -> Simulated | Floats:
-    """That of the draws' cells, less what their noise adds (Miller 1955)."""
-    cells = _cells(fit, _PAIR_CELLS)[1]
+    """Each pair's mutual information in the draws' cells, less what their noise adds (Miller 1955)."""
+    cells = _cells(fit, _INFORMATION_CELLS)[1]
 
     def figure(j: int, k: int) -> float:
         table = _table(cells[j], cells[k])

@@ -22,11 +22,13 @@ from scheffe.storage.sources.request import Request
 from scheffe.storage.sources.source import open_source
 
 _DRAWS = 2**17
+"""The draws that the columns' own estimates are made from."""
 _FULL_SEARCHES = 3
 """With more columns left than this, each gets the quick form of `auto`."""
+_QUICK_WIDTH = 32
+"""A width for `own_estimates` that is large enough to give that quick form."""
 _ERROR_ROWS = 16
-"""A cdf is off by up to about a quarter of the L1 error e, as a count of 16/e² rows is with 95%
-confidence."""
+"""An L1 error e counts as 16/e² rows: with 95% confidence, both leave a cdf off by up to about e/4."""
 _SIMULATED = (
     f"It is made from {_DRAWS:,} draws of a joint estimate, which its `rows` counts. The error and the "
     "intervals allow for the draws and for that estimate's own error."
@@ -49,7 +51,9 @@ def conditional(record: JointRecord, values: Mapping[int, float]) -> JointRecord
 
 
 def _simulated(record: JointRecord, fit: JointFit, conditions: Sequence[str]) -> JointRecord:
-    names, points = [column.name for column in fit.columns], fit.law.sample(_DRAWS, np.random.default_rng(0))
+    """The record of a derived fit, with each column's tally and estimate made from draws of it."""
+    names = [column.name for column in fit.columns]
+    points = fit.law.sample(_DRAWS, np.random.default_rng(0))
     drawn = pa.table(dict(zip(names, map(to_arrow, fit.columns, points), strict=True)))
     source = open_source(
         drawn, Request(tuple(names), expected=tuple(each for each in fit.columns if each.labels))
@@ -62,11 +66,10 @@ def _simulated(record: JointRecord, fit: JointFit, conditions: Sequence[str]) ->
     row_filter = replace(
         filters[0], bounds=tuple(each.bounds[0] for each in filters), weight=None, frequency=False
     )
-    if not (
-        tally := count(source, row_filter, checked(Reading, {"independent": True}), gridded=False)
-    ).filled:
+    tally = count(source, row_filter, checked(Reading, {"independent": True}), gridded=False)
+    if not tally.filled:
         raise InputError("The estimate gives that condition no probability. Widen it.")
-    estimates = own_estimates(table_of(tally), 0, 1 if len(names) <= _FULL_SEARCHES else 32)
+    estimates = own_estimates(table_of(tally), 0, 1 if len(names) <= _FULL_SEARCHES else _QUICK_WIDTH)
     fits: dict[str, dict[Label, Fit]] = {
         name: {
             None: replace(

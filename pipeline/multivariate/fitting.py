@@ -38,16 +38,19 @@ from scheffe.storage.sources.source import Source
 _log = logging.getLogger("scheffe")
 
 _SAMPLE_ROWS = 2**11, 2**18
-"""The fewest and the most for a group."""
+"""The least and the greatest size of the sample that a group's copula is chosen on."""
 _SAMPLE_VALUES = 2**23
-"""In the samples of all groups together."""
+"""The values, rows times columns, that the samples of all groups share."""
 _FULL_SEARCHES = 20
+"""With more groups than this, each gets the quick form of the search."""
+_FULL_LOOKUPS = 8
+"""With more groups than this, each margin gets a small lookup table."""
 
 Fits = Mapping[str, Mapping[Label, Fit]]
 
 
 def fit(listing: object, rows: Source, settings: Settings, step: Step = at_once) -> JointRecord:
-    """`rows` is the open source, and `listing` what it was opened from."""
+    """Count an open source's `rows` and estimate them with a copula. `listing` is what they came from."""
 
     def counted() -> tuple[Source, Tally]:
         source = with_labels(listing, rows, settings)
@@ -58,6 +61,7 @@ def fit(listing: object, rows: Source, settings: Settings, step: Step = at_once)
 
 
 def estimated(source: Source, tally: Tally, settings: Settings) -> JointRecord:
+    """Estimate each column, draw a sample of the rows, and search for each group's copula."""
     table, groups = table_of(tally), tally.filled
     fits = own_estimates(table, settings.seed)
     size = int(np.clip(_SAMPLE_VALUES // (len(groups) * len(tally.columns)), *_SAMPLE_ROWS))
@@ -88,11 +92,8 @@ def _margins(tally: Tally, fits: Fits, g: int) -> tuple[Margin, ...]:
     found: list[Margin] = []
     for column, cells in zip(tally.columns, tally.marginals, strict=True):
         if column.labels is None:
-            found.append(
-                NumberMargin(
-                    fits[column.name][tally.labels[g]].density, column.spelled, len(tally.labels) > 8
-                )
-            )
+            density = fits[column.name][tally.labels[g]].density
+            found.append(NumberMargin(density, column.spelled, small=len(tally.labels) > _FULL_LOOKUPS))
         else:
             own = cells.of_groups([g])
             shares = totals(own.least.astype(np.int64), own.weights / own.weights.sum(), len(column.labels))
@@ -147,7 +148,9 @@ def _driven(
     searches: Mapping[int, Search[JointFit]], rankers: Mapping[int, Ranker], tally: Tally, source: Source
 ) -> dict[int, JointFit]:
     """Run the groups' searches. A pass waits until all that are left want one, so that they share it."""
-    found, asked, passes = dict[int, JointFit](), {g: next(each) for g, each in searches.items()}, count(1)
+    found = dict[int, JointFit]()
+    asked = {g: next(each) for g, each in searches.items()}
+    passes = count(1)
     while asked:
         ready = {g: jobs for g, jobs in asked.items() if not any(isinstance(job, Summed) for job in jobs)}
         jobs_of = ready or asked
@@ -188,7 +191,7 @@ def _computed(asked: Mapping[int, Sequence[Job]]) -> dict[int, list[Any]]:
 
 
 def _rank_tables(tally: Tally, samples: Mapping[int, tuple[Ranker, Drawn]]) -> ranks.RankTables:
-    """Those that `compare` tests for a change in each pair, from rows of all the groups."""
+    """The tables of ranks that `compare` tests for a change in each pair, from rows of all groups."""
     bar = min(ranker.bar for ranker, _ in samples.values())
     parts = [
         (g, drawn.take(np.flatnonzero(drawn.priorities <= bar)[: ranks.SAMPLE_ROWS]))

@@ -29,6 +29,7 @@ from scheffe.storage.sources.request import Design
 from scheffe.storage.sources.source import Source, open_source
 
 Met = dict[str, set[str]]
+"""The labels that were met so far, by column."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ class _Labelling:
             if len(labels) > MOST_LABELS:
                 raise InputError(
                     f'Column "{name}" has more than {MOST_LABELS} labels, which is the limit for text '
-                    "among joint "
-                    "columns. Leave it out, or choose some labels with a `where` filter."
+                    "among joint columns. Leave it out, or choose some labels with a `where` filter."
                 )
         return both
 
@@ -72,7 +72,7 @@ def with_labels(listing: object, rows: Source, settings: Settings) -> Source:
 
 
 def table_of(tally: Tally) -> TableTally:
-    """A tally of joint columns, as one for each."""
+    """Split a tally of joint columns into a table with one tally for each column."""
     own = [tally.of_columns([j]) for j in range(len(tally.columns))]
     columns = {
         each.columns[0].name: each if each.columns[0].labels is None else _categories(each) for each in own
@@ -81,7 +81,7 @@ def table_of(tally: Tally) -> TableTally:
 
 
 def _constant(tally: Tally, column: Column) -> Tally:
-    """That of a constant in each of a column's rows."""
+    """A one-column tally with all its values replaced by a constant, so that it only counts rows."""
     (cells,), filled = tally.marginals, np.array(tally.filled, dtype=np.int64)
     sums = np.array([cells.by_group(np.add, own, 0.0)[filled] for own in cells.sums])
     return replace(
@@ -103,7 +103,7 @@ def label_strings(column: Column) -> Texts:
 
 
 def _categories(tally: Tally) -> CategoryTally:
-    """From the tally of the labels' numbers."""
+    """The tally of a column of text, from the tally of its labels' numbers."""
     (column,), (cells,), texts = tally.columns, tally.marginals, label_strings(tally.columns[0])
     if np.any((codes := cells.least.astype(np.int64)) >= len(texts.codes)):
         raise changed_source()

@@ -17,8 +17,9 @@ from scheffe.pipeline.pages.slices import slice_of
 from scheffe.storage.record import AnyRecord, ProfileRecord, column_names, rows_of
 
 _MOST_GROUPS = 24
-"""Of one column, those that are drawn."""
+"""The most groups of one column that are drawn."""
 MOST_PAIRS = 12
+"""The most changed pairs that are drawn."""
 Compared = Comparison | ProfileComparison
 
 
@@ -44,7 +45,7 @@ class PairCard(NamedTuple):
 def cards_of(
     before: AnyRecord | None, now: AnyRecord, comparison: Compared | None, panels: int
 ) -> Iterator[Card]:
-    """The changed ones first. Each gets an even share of the panels, for as long as those last."""
+    """A card for each column, the changed ones first. Each gets an even share of the panels that last."""
     names, earlier = column_names(now), column_names(before or now)
     subjects: list[tuple[Sequence[tuple[str, str]], Comparison | None]]
     if isinstance(comparison, ProfileComparison):
@@ -95,7 +96,7 @@ def _type(record: AnyRecord, name: str) -> str:
 
 
 def _groups(record: AnyRecord, found: Comparison | None) -> Sequence[str | None]:
-    """By name: those that changed, the most first, and then the largest."""
+    """The names of the groups to draw: those that changed, the most first, and then the largest."""
     if not record.grouped:
         return [None]
     tally = rows_of(record)
@@ -108,6 +109,7 @@ def _groups(record: AnyRecord, found: Comparison | None) -> Sequence[str | None]
 
 
 def pairs_of(before: AnyRecord | None, now: AnyRecord, comparison: Compared | None) -> Iterator[PairCard]:
+    """A card for each of the pairs of columns whose dependence changed most."""
     if (
         isinstance(comparison, ProfileComparison)
         and isinstance(before, ProfileRecord)

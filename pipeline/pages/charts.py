@@ -18,12 +18,15 @@ WIDTH, HEIGHT = 340, 132
 _TOP, _BOTTOM, _EDGE, _MARGIN = 8, 112, 6, 50
 """The drawing's edges, and the room at its left for the marks of a vertical axis."""
 _POINTS = 120
+"""The points along a curve."""
 _MOST_ATOMS = 3
+"""The most atoms that are drawn as stems on one curve."""
 _UNLIKE = 10
 """Two estimates whose spreads differ by this factor are drawn on a log scale."""
 _DRAWN_TAIL = 0.005
 """The share of each tail that a density may leave out. A tail that changed has a chart of its own."""
 _MARKS = 6
+"""About the number of marks along the horizontal axis."""
 _LETTER = 7.5
 """About the width of a letter in a mark."""
 SIDES = ("before", "now")
@@ -64,7 +67,7 @@ class Bars(NamedTuple):
 
 
 def bars(labels: Sequence[str], shares: Mapping[str, Sequence[float]], marked: Sequence[str] = ()) -> Bars:
-    """`shares` has each style's, in the order of the labels."""
+    """A bar for each label and style. `shares` has each style's shares, in the order of the labels."""
     longest = max(max(own) for own in shares.values()) or 1.0
     return Bars(
         [
@@ -83,12 +86,14 @@ def density_chart(column: Column, densities: Mapping[str, Density]) -> Chart:
     ruler = _ruler(column, list(densities.values()), _DRAWN_TAIL)
     x = _along(ruler, ruler.cells(_POINTS).centres, _EDGE)
     heights = {style: seen(each.smooth, each, [ruler], _POINTS)[1] for style, each in densities.items()}
-    top, lines, keys = max(own.max() for own in heights.values()) or 1.0, [], []
+    top = max(own.max() for own in heights.values()) or 1.0
+    lines = []
+    keys = []
     atoms = {
         style: sorted(each.atoms().items(), key=lambda atom: -atom[1])[:_MOST_ATOMS]
         for style, each in densities.items()
     }
-    heaviest = max((mass for own in atoms.values() for _, mass in own), default=1.0)
+    largest = max((mass for own in atoms.values() for _, mass in own), default=1.0)
     for style, own in heights.items():
         lines.append(Line(f"{style} area", _path(np.r_[x[0], x, x[-1]], _upward(np.r_[0, own / top, 0]))))
         for value, mass in atoms[style]:
@@ -97,7 +102,7 @@ def density_chart(column: Column, densities: Mapping[str, Density]) -> Chart:
                 lines.append(
                     Line(
                         f"{style} stem",
-                        _path(at, _upward(np.array([0, max(mass / max(heaviest, 0.1), 0.04)]))),
+                        _path(at, _upward(np.array([0, max(mass / max(largest, 0.1), 0.04)]))),
                     )
                 )
         if atoms[style]:
@@ -110,7 +115,8 @@ def tail_chart(
 ) -> Chart:
     """The counted share of the rows past each value, on a log scale, where a thin tail shows."""
     least = 1 / min(each.rows for each in cells)
-    ruler, decades = _ruler(column, densities, min(3 * least, TAIL)), max(int(np.ceil(-np.log10(least))), 1)
+    ruler = _ruler(column, densities, min(3 * least, TAIL))
+    decades = max(int(np.ceil(-np.log10(least))), 1)
     values, lines = ruler.cells(_POINTS).edges, []
     for style, own in zip(SIDES, cells, strict=True):
         shares = own.past(values, 1)[0] if side == "above" else own.mirrored().past(-values, 1)[0]
@@ -187,17 +193,16 @@ def _upward(shares: Floats) -> Floats:
 
 
 def _marks(ruler: Ruler, left: float) -> list[Mark]:
-    """A text near an edge runs inward from its place, and one that would touch the last is left out."""
+    """The horizontal marks. A text near an edge runs inward, and one that would touch the last is dropped."""
     marks, free = [], -np.inf
     for value, text in ruler.marks(_MARKS).items():
         at, width = float(_along(ruler, np.array(value), left)), _LETTER * len(text)
-        anchor, start = (
-            ("start", at)
-            if at < width / 2
-            else ("end", at - width)
-            if at > WIDTH - width / 2
-            else ("middle", at - width / 2)
-        )
+        if at < width / 2:
+            anchor, start = "start", at
+        elif at > WIDTH - width / 2:
+            anchor, start = "end", at - width
+        else:
+            anchor, start = "middle", at - width / 2
         if start > free:
             marks.append(Mark(round(at, 1), text, anchor))
             free = start + width + _LETTER

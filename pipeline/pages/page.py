@@ -84,10 +84,14 @@ def write_page(
     comparison: Compared | None = None,
     title: str | None = None,
 ) -> str:
-    """The comparison of the last day with the baseline is made here, unless it is given. Returns the
-    verdict."""
+    """Write the page for some days, the earliest first, and return its verdict.
+
+    The last day is compared with the baseline here, unless that `comparison` is given.
+    """
     name, latest = days[-1][0], days[-1][1]()
-    against = baseline or (days[1:] and (days[-2][0], days[-2][1]())) or None
+    against = baseline
+    if against is None and len(days) > 1:
+        against = days[-2][0], days[-2][1]()
     before, now = None, latest
     if against is not None:
         comparison = comparison or compare_records(against[1], latest)
@@ -141,15 +145,13 @@ def _verdict(comparison: Compared | None, record: AnyRecord) -> str:
         return "No change beyond noise"
     if isinstance(comparison, Comparison):
         return f"{', '.join(column_names(record))} changed"
-    parts = (
-        [f"{len(comparison.changed):,} of {counted(len(comparison.columns), 'column')}"]
-        if comparison.changed
-        else []
-    )
-    parts += [counted(len(comparison.pairs), "pair")] if comparison.pairs else []
-    parts += (
-        ["the groups"] if any(each.column is None and not each.pair for each in comparison.findings) else []
-    )
+    parts = []
+    if comparison.changed:
+        parts.append(f"{len(comparison.changed):,} of {counted(len(comparison.columns), 'column')}")
+    if comparison.pairs:
+        parts.append(counted(len(comparison.pairs), "pair"))
+    if any(each.column is None and not each.pair for each in comparison.findings):
+        parts.append("the groups")
     words = f"{' and '.join(parts)} changed"
     return words[0].upper() + words[1:]
 
@@ -157,7 +159,7 @@ def _verdict(comparison: Compared | None, record: AnyRecord) -> str:
 def _add_history(
     panels: Sequence[Panel], days: Sequence[Part], latest: AnyRecord, baseline: AnyRecord | None
 ) -> None:
-    """The days are read one at a time."""
+    """Give each panel its charts over time. The days are read one at a time."""
     names, last = [], None
     for done, (name, read) in enumerate(days):
         progress.listener()("days", done, len(days))
@@ -184,8 +186,7 @@ def _add_history(
 
 
 def _visible(value: object) -> object:
-    """Users' text with its control characters spelt out, so that none can hide or reorder what is around
-    it."""
+    """Users' text with control characters spelt out, so that none can hide or reorder its surroundings."""
     return printable(value) if type(value) is str else value
 
 

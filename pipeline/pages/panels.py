@@ -44,13 +44,15 @@ class Moment(NamedTuple):
 
 @dataclass
 class Panel:
+    """The drawings and figures of one column of one group."""
+
     column: str
     group: str | None
     title: str
     now: Slice | None
     drawings: list[Chart | Bars]
     figures: dict[str, dict[str, str]]
-    """By name, each side's."""
+    """The text of each figure, by its name and then by side."""
     notes: Sequence[str]
     history: list[Moment] = field(default_factory=list)
 
@@ -60,9 +62,8 @@ class Panel:
         if day is not None and self.now is not None and day.scale == self.now.scale:
             if day.numbers:
                 levels = np.array(list(_FOLLOWED.values()))
-                values = day.numbers.fits[None].density.quantile(levels) + float(
-                    day.numbers.columns[0].origin
-                )
+                origin = float(day.numbers.columns[0].origin)
+                values = day.numbers.fits[None].density.quantile(levels) + origin
             elif day.text and self.now.text:
                 shares, labels = day.text.shares(0), self.now.text.shares(0, len(_FOLLOWED))
                 values[: len(labels)] = [100 * shares.get(label, 0.0) for label in labels]
@@ -70,6 +71,7 @@ class Panel:
         self.history.append(Moment(values, *distance, 100 * day.left_out(0) if day else np.nan))
 
     def over_time(self, days: Sequence[str], reference: str) -> Iterator[Chart | None]:
+        """The charts of its history, with `None` for one that has no values."""
         values, distance, noise, missing = map(np.array, zip(*self.history, strict=True))
         now = self.now
         if (
@@ -102,6 +104,7 @@ def panel_of(
     now: Slice | None,
     found: Comparison | None,
 ) -> Panel:
+    """The panel for a column and group, from its slice on each side and their comparison."""
     if before and before.text and now and now.text and categories.is_unique(before.text):
         now = now._replace(text=now.text.anonymous())
     sides = {style: own for style, own in zip(SIDES, (before, now), strict=True) if own is not None}
@@ -117,13 +120,11 @@ def panel_of(
     numbers = {style: own.numbers for style, own in drawn.items() if own.numbers}
     texts = {style: own.text for style, own in drawn.items() if own.text}
     drawings = list(_number_drawings(numbers, found) if numbers else _text_drawings(texts, found))
-    notes = (
-        numbers["now"].fits[None].notes
-        if "now" in numbers
-        else text_notes(texts["now"], 0)
-        if "now" in texts
-        else ()
-    )
+    notes: Sequence[str] = ()
+    if "now" in numbers:
+        notes = numbers["now"].fits[None].notes
+    elif "now" in texts:
+        notes = text_notes(texts["now"], 0)
     return Panel(column, group, title, now, drawings, figures, notes)
 
 
@@ -195,8 +196,6 @@ def _text_drawings(sides: Mapping[str, CategoryTally], found: Comparison | None)
         return
     shares = {style: [own.share(0, own.entry(0, label)) for label in labels] for style, own in sides.items()}
     if any(own.distinct[0] > np.count_nonzero(shares[style]) for style, own in sides.items()):
-        labels, shares = (
-            [*labels, "(all others)"],
-            {style: [*own, max(1 - sum(own), 0)] for style, own in shares.items()},
-        )
+        labels = [*labels, "(all others)"]
+        shares = {style: [*own, max(1 - sum(own), 0)] for style, own in shares.items()}
     yield charts.bars(labels, shares, moved)

@@ -16,6 +16,8 @@ from scheffe.storage.record import AnyRecord, ProfileRecord, Record, column_name
 
 
 class Slice(NamedTuple):
+    """One column of one group: its rows, and its estimate or its labels."""
+
     rows: Tally
     """Of the one group, with the rows that it left out."""
     numbers: Record | None
@@ -32,8 +34,7 @@ class Slice(NamedTuple):
         return scale_of(self.numbers) if self.numbers else "text" if self.text else None
 
     def distance(self, other: "Slice") -> tuple[float, float]:
-        """The L1 distance to another, and what noise alone would give; or NaN, if they have no common
-        scale."""
+        """The L1 distance to another and what noise alone would give. Both are NaN with no common scale."""
         if self.scale == other.scale and self.numbers and other.numbers:
             a, b = self.numbers.fits[None], other.numbers.fits[None]
             there = aligned(b, other.numbers.columns, self.numbers.columns, a.density.axes)
@@ -45,7 +46,7 @@ class Slice(NamedTuple):
 
 
 def slice_of(record: AnyRecord | None, column: str, group: str | None) -> Slice | None:
-    """By their names. It is `None` if the result lacks either, or could not read the column."""
+    """The slice for a column and a group, by name. It is `None` if either is lacking or unreadable."""
     if record is None or column not in (names := column_names(record)):
         return None
     labels: dict[str | None, Label] = (
@@ -53,7 +54,8 @@ def slice_of(record: AnyRecord | None, column: str, group: str | None) -> Slice 
     )
     if group not in labels:
         return None
-    label, part = labels[group], record.part(column) if isinstance(record, ProfileRecord) else record
+    label = labels[group]
+    part = record.part(column) if isinstance(record, ProfileRecord) else record
     tally = part.tally if isinstance(part, Record) else part.tally.columns[column]
     if isinstance(tally, Unreadable):
         return None

@@ -19,8 +19,10 @@ _WAITING_CELLS = 2**23
 def merge_profiles(
     parts: Sequence[Part], first: ProfileRecord, pooling: Pooling, lenient: bool
 ) -> ProfileRecord:
-    """`first` is the first part, which the others must be like. If `lenient`, a column is merged only from
-    the parts that have it in its first type."""
+    """Merge profiles, and estimate their columns again. The others must be like `first`, the first part.
+
+    If `lenient`, a column is merged only from the parts that have it in its first type.
+    """
     held: list[TableTally] = []
     typed: dict[str, tuple[str, ColumnTally]] = {}
     for number, (name, read) in enumerate(parts):
@@ -49,7 +51,10 @@ def merge_profiles(
 def _can_pool(
     name: str, column: ColumnTally, title: str, typed: dict[str, tuple[str, ColumnTally]], lenient: bool
 ) -> bool:
-    """`typed` has the first part that gave each column a type. Another type is an error, unless `lenient`."""
+    """Whether a part's column has the type that it first had. Another type is an error, unless `lenient`.
+
+    `typed` has the first part that gave each column a type, and is added to.
+    """
     if isinstance(column, Tally | CategoryTally) and not is_empty(column):
         try:
             pooled_type(name, [typed.setdefault(name, (title, column)), (title, column)])

@@ -51,13 +51,17 @@ _log = logging.getLogger("scheffe")
 
 
 class TableCount(NamedTuple):
+    """The tally of a whole table, and the source that it was read from."""
+
     tally: TableTally
     source: Source
 
 
 def fit(source: object, settings: AnySettings, step: Step = at_once, additive: bool = False) -> AnyRecord:
-    """The result that some settings ask for: a profile, an estimate of any kind, or the shares of a column of
-    text. One that is to be `additive` is refused at once if no rows could be added to it."""
+    """Make the result that some settings ask for: a profile, an estimate, or the shares of a column of text.
+
+    With `additive`, a kind of result that no rows could be added to later is refused before the pass.
+    """
     if isinstance(settings, ProfileSettings):
         return profile(source, settings, step)
     try:
@@ -91,7 +95,7 @@ def _fit_text(source: object, name: str, settings: Settings, step: Step) -> Prof
 
 
 def reading_of(settings: Settings, name: str) -> ProfileSettings:
-    """Those of a fit of one column of text, as the settings of a profile."""
+    """The settings of a fit of one column of text, as those of a profile."""
     return ProfileSettings.model_validate(
         settings.model_dump(include=set(ProfileSettings.model_fields)) | {"columns": name}
     )
@@ -115,8 +119,10 @@ def profile(source: object, settings: ProfileSettings, step: Step = at_once) -> 
 
 
 def count_table(table: WholeTable, settings: ProfileSettings) -> TableCount:
-    """One pass over all the columns. Only a column that proves to be of another type, or that has a heavy
-    cell, is read again."""
+    """Count all of a table's columns in one pass.
+
+    Only a column that proves to be of another type, or that has a heavy cell, is read again.
+    """
     readable = [each for each in table.types.values() if not isinstance(each, Unreadable)]
     paired = frozenset(each.name for each in readable[:MOST_PAIRED])
 
@@ -200,6 +206,7 @@ def _with_clusters(table: WholeTable, columns: Mapping[str, ColumnTally]) -> dic
 
 
 def _finished(table: WholeTable, counted: Mapping[str, ColumnTally]) -> dict[str, ColumnTally]:
+    """Finish each column's first tally, refining heavy cells. One with too large a value is unreadable."""
     columns, numbers = dict(counted), list[Tally]()
     for name, each in counted.items():
         if isinstance(each, CategoryTally):

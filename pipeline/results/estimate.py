@@ -19,11 +19,11 @@ from scheffe.pipeline.display import summary
 from scheffe.pipeline.results.region import Region
 from scheffe.pipeline.results.result import Result
 from scheffe.pipeline.values import (
+    conditioning_values,
     decoded,
-    number,
+    marginal_places,
     one_probability,
     per_column,
-    place,
     points,
     probabilities,
     sample_size,
@@ -79,11 +79,6 @@ class Stored(Result[Record]):
         from scheffe.pipeline.settings import MethodSettings, checked
 
         return type(self)(stages.refit(self.record, checked(MethodSettings, {"method": method, **settings})))
-
-    def _place(self, column: str | int) -> int:
-        if isinstance(column, int) and 0 <= column < len(self.columns):
-            return column
-        return place(self.record.columns, str(column))
 
 
 class Estimate(Stored):
@@ -287,18 +282,11 @@ class Estimate(Stored):
 
     def marginal(self, column: str | int | Sequence[str | int]) -> "Estimate":
         """The estimate of one column or of a list of them, each given by its name or its position."""
-        keep = [self._place(each) for each in ([column] if isinstance(column, str | int) else column)]
-        if not 0 < len(keep) == len(set(keep)):
-            raise InputError("A marginal takes one column or more, each once.")
-        return Estimate(derived.marginal(self.record, keep))
+        return Estimate(derived.marginal(self.record, marginal_places(self.record.columns, column)))
 
     def conditional(self, **values: Any) -> "Estimate":
         """The estimate of the other columns where some have given values, as in `conditional(hour=8)`."""
-        columns = self.record.columns
-        at = {(j := self._place(name)): number(columns[j], value) for name, value in values.items()}
-        if not 0 < len(at) < len(columns):
-            raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
-        return Estimate(derived.conditional(self.record, at))
+        return Estimate(derived.conditional(self.record, conditioning_values(self.record.columns, values)))
 
     def modes(self) -> np.ndarray:
         """The places of the peaks that stand out from noise, the highest first. Atoms are not peaks."""
@@ -324,10 +312,10 @@ class Estimate(Stored):
         return Estimate(derived.given(self.record, conditions))
 
     def __repr__(self) -> str:
+        notes = "".join(f". {note[:-1]}" for note in self.notes)
         return (
             f"<Estimate of {', '.join(self.columns)} from {self.rows:,} rows: "
-            f"{self.chosen}; L1 error about "
-            f"{self.l1_error:.2g}{''.join(f'. {note[:-1]}' for note in self.notes)}>"
+            f"{self.chosen}; L1 error about {self.l1_error:.2g}{notes}>"
         )
 
     def _box(self, lower: Any, upper: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -396,7 +384,7 @@ class Groups(Stored, Mapping[Label, Estimate]):
 
     def marginal(self, column: str | int) -> "Groups":
         """Each group's estimate of one column, given by its name or its position."""
-        return Groups(derived.marginal(self.record, [self._place(column)]))
+        return Groups(derived.marginal(self.record, marginal_places(self.record.columns, [column])))
 
     def __getitem__(self, label: Label) -> Estimate:
         return Estimate(derived.group(self.record, label))

@@ -18,13 +18,23 @@ from scheffe.pipeline.multivariate import answers, derived
 from scheffe.pipeline.multivariate.answers import Simulated
 from scheffe.pipeline.results.categories import Categories, CategoryGroups, categories_of
 from scheffe.pipeline.results.estimate import Estimate, Groups, Interval
-from scheffe.pipeline.values import decoded, number, place, points, sample_size, values_of
+from scheffe.pipeline.values import (
+    conditioning_values,
+    decoded,
+    marginal_places,
+    points,
+    sample_size,
+    values_of,
+)
 from scheffe.storage.record import JointRecord, ProfileRecord
 from scheffe.storage.sources.regions import boxes_of
 
 _INTEGRAL_DRAWS = 2**22
-_REPEATS = 2**8, 2**13
-"""A marginal's density takes so many draws in all, and the fewest and the most for each point."""
+"""The draws that the points share, where a marginal's density is an integral over the other columns."""
+_POINT_DRAWS = 2**8, 2**13
+"""The fewest and the most of those for each point."""
+_FEWER_POINTS = 8
+"""If the density needs such an integral, the entropy is a mean over this many times fewer points."""
 
 
 def _narrowed(record: JointRecord, names: Sequence[str]) -> "Estimate | Groups | Categories | CategoryGroups":
@@ -59,14 +69,8 @@ class _Joint:
         _refused("refit")
 
     def _names(self, column: str | int | Sequence[str | int]) -> list[str]:
-        columns, wanted = self.record.columns, [column] if isinstance(column, str | int) else column
-        keep = [
-            each if isinstance(each, int) and 0 <= each < len(columns) else place(columns, str(each))
-            for each in wanted
-        ]
-        if not 0 < len(keep) == len(set(keep)):
-            raise InputError("A marginal takes one column or more, each once.")
-        return [columns[j].name for j in keep]
+        columns = self.record.columns
+        return [columns[j].name for j in marginal_places(columns, column)]
 
 
 class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
@@ -124,13 +128,15 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
         """
 
         def logs(at: Floats) -> Floats:
-            return self._joint.law.logpdf(at.T, int(np.clip(_INTEGRAL_DRAWS // max(len(at), 1), *_REPEATS)))
+            draws = int(np.clip(_INTEGRAL_DRAWS // max(len(at), 1), *_POINT_DRAWS))
+            return self._joint.law.logpdf(at.T, draws)
 
         return self._at(logs, x)
 
     def pdf(self, x: ArrayLike) -> Any:
         """The exponential of `logpdf`."""
-        return np.exp(logs) if np.ndim(logs := self.logpdf(x)) else float(np.exp(logs))
+        logs = self.logpdf(x)
+        return np.exp(logs) if np.ndim(logs) else float(np.exp(logs))
 
     def cdf(self, x: ArrayLike) -> Any:
         """P(every column ≤ x), if none is text."""
@@ -198,9 +204,8 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
     def entropy(self) -> Simulated:
         """−∫f log f, in nats. A label or an atom counts as in a discrete law."""
         law = self._joint.law
-        return answers.expectation(
-            self._joint, lambda at: -law.log_density(at, _REPEATS[0]), DRAWS // (8 if law.integrates else 1)
-        )
+        draws = DRAWS // _FEWER_POINTS if law.integrates else DRAWS
+        return answers.expectation(self._joint, lambda at: -law.log_density(at, _POINT_DRAWS[0]), draws)
 
     def correlation(self, kind: str = "pearson") -> Any:
         """The correlation of each pair of columns that are not text, from 2^18 draws: good to 0.002."""
@@ -236,11 +241,7 @@ class JointEstimate(_Joint, Estimate):  # type: ignore[misc]
 
     def conditional(self, **values: Any) -> Any:
         """The estimate of the other columns where the named ones have these values."""
-        columns = self.record.columns
-        at = {(j := place(columns, name)): number(columns[j], value) for name, value in values.items()}
-        if not 0 < len(at) < len(columns):
-            raise InputError("`conditional` takes values for some of an estimate's columns, and not for all.")
-        own = derived.conditional(self.record, at)
+        own = derived.conditional(self.record, conditioning_values(self.record.columns, values))
         return JointEstimate(own) if len(own.columns) > 1 else _narrowed(own, [own.columns[0].name])
 
 

@@ -27,6 +27,8 @@ _REPEATS = 2**13
 
 @dataclass(frozen=True)
 class Answer:
+    """One answer of `scheffe query`, as a value and as text."""
+
     group: str | None
     question: str
     value: Any
@@ -36,17 +38,21 @@ class Answer:
     """With 95% confidence. An end that no row bounds is `None`."""
     warning: str | None = None
     standard_error: float | None = None
-    """That of the simulation, if it was found by one."""
+    """The simulation's standard error, if the value was found by one."""
 
     def plain(self) -> Document:
+        """The answer as JSON values, without the fields that it lacks."""
         group = {} if self.group is None else {"group": self.group}
         more = {name: value for name in ("interval", "warning") if (value := getattr(self, name))}
-        more |= {} if self.standard_error is None else {"standard_error": self.standard_error}
+        if self.standard_error is not None:
+            more["standard_error"] = self.standard_error
         return {**group, "question": self.question, "value": self.value, **more}
 
 
 @dataclass(frozen=True)
 class Questions:
+    """The questions of one `scheffe query`. Each field is an option of that command."""
+
     pdf: Sequence[str] = ()
     cdf: Sequence[str] = ()
     above: Sequence[str] = ()
@@ -158,8 +164,8 @@ class Questions:
                 )
         if (self.quantile or self.shortfall or self.layer) and len(columns) > 1:
             raise InputError(
-                f"A quantile, a shortfall or a layer is for one column. Name it, as in --column "
-                f"{columns[0].name}."
+                "A quantile, a shortfall or a layer is for one column. "
+                f"Name it, as in --column {columns[0].name}."
             )
         if isinstance(record, Record):
             yield from self._of_one_column(record, group)
@@ -196,11 +202,9 @@ def _height(record: Record | JointRecord, x: Floats) -> float:
 
 
 def _orthant(columns: Sequence[Column], x: Floats, sign: str) -> Box:
-    """The values at most some, or above them. A label stands for itself alone."""
-    far, text = (
-        np.full(len(x), np.inf),
-        np.array([each.labels is not None for each in columns]) & np.isfinite(x),
-    )
+    """The box at or below `x` for "≤", or above it for ">". A text column is held at its one label."""
+    far = np.full(len(x), np.inf)
+    text = np.array([each.labels is not None for each in columns]) & np.isfinite(x)
     lower, upper = (-far, x) if sign == "≤" else (x, far)
     return Box(np.where(text, x - 0.5, lower), np.where(text, x, upper))
 
@@ -211,10 +215,13 @@ def _probability(record: Record | JointRecord, group: str | None, question: str,
         (share, low, high), note, noise = found[:3], found.note, None
         text = f"{share:.6g}"
     else:
+        # It loads compiled loops, which other questions do without.
         from scheffe.pipeline.multivariate import answers as simulated
 
         share = simulated.probability(record.joint[None], [box])
-        (low, high), note, noise = simulated.interval(record.joint[None], share), None, share.standard_error
+        (low, high) = simulated.interval(record.joint[None], share)
+        note = None
+        noise = share.standard_error
         text = f"{share:.4g} ± {noise:.1g} by simulation"
     return Answer(
         group,
@@ -229,7 +236,9 @@ def _probability(record: Record | JointRecord, group: str | None, question: str,
 
 def _rough(end: float, other: float) -> str:
     """One end of an interval, with the digits that tell it from the other."""
-    return f"{end:.{int(np.clip(np.log10(max(end, 1e-300) / max(abs(end - other), 1e-12)) + 2.5, 2, 12))}g}"
+    relative = max(end, 1e-300) / max(abs(end - other), 1e-12)
+    digits = int(np.clip(np.log10(relative) + 2.5, 2, 12))
+    return f"{end:.{digits}g}"
 
 
 def _valued(group: str | None, question: str, column: Column, found: answers.Judged) -> Answer:
@@ -269,7 +278,7 @@ def _spelt(value: float | str) -> str:
 
 
 def _field(value: float | str) -> str:
-    """As a CSV file has it."""
+    """A value as a field of a CSV file."""
     text = printable(_spelt(value))
     return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
 

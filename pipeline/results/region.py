@@ -44,13 +44,10 @@ class Region(Sequence[tuple[Any, Any]]):
         """Whether each point is in the region."""
         at, shape = points(self._columns, x)
         at = np.column_stack([axis.wrapped(own) for axis, own in zip(self._axes, at.T, strict=True)])
-        within = np.all(
-            (at >= [axis.lower[0] for axis in self._axes]) & (at <= [axis.upper[-1] for axis in self._axes]),
-            1,
-        )
-        found = (
-            within & self._inside[tuple(axis.cut(own)[0] for axis, own in zip(self._axes, at.T, strict=True))]
-        )
+        lower = [axis.lower[0] for axis in self._axes]
+        upper = [axis.upper[-1] for axis in self._axes]
+        cells = tuple(axis.cut(own)[0] for axis, own in zip(self._axes, at.T, strict=True))
+        found = np.all((at >= lower) & (at <= upper), axis=1) & self._inside[cells]
         return found.reshape(shape) if shape else bool(found[0])
 
     def __contains__(self, x: Any) -> bool:

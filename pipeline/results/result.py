@@ -44,7 +44,7 @@ class Result(Generic[Held]):
         Parameters
         ----------
         path
-            A folder or a URL. An earlier result there is replaced, and anything else is refused.
+            A folder or a URL. It replaces an earlier result at that path, and nothing else.
         """
         from scheffe.storage.store import write_record
 

@@ -1,9 +1,9 @@
 """Which group's law a whole sample came from."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import special
@@ -28,15 +28,19 @@ _SURE = 2.0
 _LEVELS = np.arange(1, 20) / 20
 """The p-values at which the winner's are checked for being uniform."""
 _MOST_GROUPS = 1000
+"""The most groups to choose among. The pass keeps a sum for each pair of them."""
+_BLOCK_VALUES = 2**22
+"""The log-likelihoods that are held at once: rows times groups."""
 
 
 @dataclass(frozen=True)
 class Detection:
-    """`scores` has each group's mean log-likelihood less the winner's, the winner first."""
+    """The group that a sample came from, and the evidence for it."""
 
     group: Label
     rows: int
     scores: dict[Label, float]
+    """Each group's mean log-likelihood less the winner's, the winner first."""
     warning: str | None
 
     def summary(self) -> Document:
@@ -48,8 +52,11 @@ class Detection:
 
 @dataclass(frozen=True)
 class _Evidence:
-    """The reduction to the products of 1 and each two groups' log-likelihoods, and to each group's counts of
-    p-values."""
+    """The reduction behind `detect`, to a matrix with a row for each group and a last one for the constant 1.
+
+    Its first columns sum the products of those terms, in pairs, where a group's term is its log-likelihood.
+    The rest count each group's p-values below `_LEVELS`.
+    """
 
     placing: Placing
 
@@ -58,7 +65,7 @@ class _Evidence:
         sums = np.zeros((len(laws) + 1, len(laws) + 1 + len(_LEVELS)))
 
         def add(chunk: Chunk) -> None:
-            for _, rows in self.placing.by_group(None, len(chunk), max(2**22 // len(laws), 1)):
+            for _, rows in self.placing.by_group(None, len(chunk), max(_BLOCK_VALUES // len(laws), 1)):
                 logs = np.array([self.placing.likelihoods(chunk, g, rows) for g in range(len(laws))])
                 logs = logs[:, ~np.isnan(logs[0])]
                 shares = np.log(np.exp(logs - special.logsumexp(logs, axis=0)) + _STRAY / len(laws))
@@ -75,8 +82,9 @@ class _Evidence:
 
 
 def detection(
-    groups: AnyResult | Location, source: object, scheduler: str | None, settings: dict[str, Any]
+    groups: AnyResult | Location, source: object, scheduler: str | None, settings: Mapping[str, object]
 ) -> Detection:
+    """As `detect`, with the scores and any warning returned. `settings` are those of `Reading`."""
     record = any_record_of(groups, "detect")
     laws = laws_of(record, "detect")
     if not record.grouped:
@@ -97,10 +105,8 @@ def detection(
     best, *others = order = np.argsort(-means, kind="stable").tolist()
     names, warning = label_names(each.label for each in laws), None
     for g in others[:1]:
-        lead, square = (
-            means[best] - means[g],
-            (products[best, best] + products[g, g] - 2 * products[best, g]) / rows,
-        )
+        lead = means[best] - means[g]
+        square = (products[best, best] + products[g, g] - 2 * products[best, g]) / rows
         # The estimates come from finite samples too, and a lead of one nat in all is no evidence.
         sizes = [rows, *(max(laws[k].fit.rows, 1) for k in (best, g))]
         if lead < max(_SURE * np.sqrt(max(square - lead**2, 0) * sum(1 / each for each in sizes)), 3 / rows):
@@ -153,12 +159,8 @@ def detect(
     >>> scheffe.detect(scheffe.fit(table, "ms", by="region"), rng.normal(11, size=200))
     'us'
     """
-    found = detection(
-        groups,
-        source,
-        scheduler,
-        {name: own for name, own in locals().items() if name in Reading.model_fields},
-    )
+    settings = {name: own for name, own in locals().items() if name in Reading.model_fields}
+    found = detection(groups, source, scheduler, settings)
     if found.warning is not None:
         warnings.warn(f"Take care with this answer: {found.warning}.", EvidenceWarning, stacklevel=2)
     return found.group

@@ -25,7 +25,7 @@ from scheffe.estimators.profiles.categories import CategoryTally
 from scheffe.storage.record import AnyRecord, JointRecord, ProfileRecord, Record, fits_of, rows_of
 
 _SCORE_DRAWS = 2**12, 2**18
-"""Behind the p-values of an estimate on a grid: the fewest for a group, and those that the groups share."""
+"""The draws behind the p-values on a grid: the fewest for a group, and those that the groups share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,7 @@ class GroupLaw:
     """With the group's own origins."""
     fit: Fit | JointFit
     groups: int
+    """The number of groups in the whole result."""
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -52,7 +53,7 @@ class GroupLaw:
         return JointBasins.of_law(self.fit.law, self.fit.error)
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
-        """Of shape (columns, size)."""
+        """Random points, of shape (columns, size)."""
         return (
             self.fit.density.sample(size, rng).T
             if isinstance(self.fit, Fit)
@@ -61,12 +62,11 @@ class GroupLaw:
 
 
 def laws_of(record: AnyRecord, function: str) -> list[GroupLaw]:
-    """A profile is refused in the function's name, since it has no joint law."""
+    """Each group's law. A profile is refused in the function's name, since it has no joint law."""
     fits = fits_of(record) if isinstance(record, Record | JointRecord) else _of_text(record, function)
     tally = rows_of(record)
-    weights = tally.marginals[0].by_group(np.add, tally.marginals[0].weights, 0.0)[
-        [tally.places[label] for label in fits]
-    ]
+    cells = tally.marginals[0]
+    weights = cells.by_group(np.add, cells.weights, 0.0)[[tally.places[label] for label in fits]]
     return [
         GroupLaw(
             label,

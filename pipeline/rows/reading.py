@@ -56,14 +56,14 @@ def open_like(
 
 @dataclass(frozen=True)
 class Placing:
-    """How a source's chunks meet the groups of an estimate."""
+    """Sorts a source's rows into an estimate's groups, and puts their values on each group's scales."""
 
     columns: tuple[Column, ...]
-    """The source's."""
+    """The source's columns."""
     laws: Sequence[GroupLaw]
 
     def numbering(self) -> Callable[[Chunk], Codes | None]:
-        """Each row's group, which is one past the last if the estimate has none such."""
+        """A function from a chunk to each row's group number, or one past the last for an unknown group."""
         numbers = {label_text(each.label): g for g, each in enumerate(self.laws)}
         return Numbering(lambda label: numbers.get(label_text(label), len(numbers)))
 
@@ -73,10 +73,8 @@ class Placing:
             yield from ((0, slice(start, start + most)) for start in range(0, rows, most))
             return
         sizes = np.bincount(groups)
-        order, ends = (
-            np.argsort(groups.astype(np.min_scalar_type(len(sizes))), kind="stable"),
-            np.cumsum(sizes),
-        )
+        order = np.argsort(groups.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        ends = np.cumsum(sizes)
         for g in np.flatnonzero(sizes[: len(self.laws)]).tolist():
             yield from (
                 (g, order[start : min(start + most, ends[g])])
@@ -93,7 +91,7 @@ class Placing:
         return unit_free(scorer.log_density(points), scorer.margins, points, self._atom_widths)
 
     def points(self, chunk: Chunk, g: int, rows: Ints | slice) -> Floats:
-        """Of shape (columns, rows), on one group's scales."""
+        """Some rows of a chunk on group g's scales, of shape (columns, rows)."""
         found = [
             replace(column, origin=own.origin).scaled(Exact(x[rows], None if rest is None else rest[rows]))
             for column, own, (x, rest) in zip(self.columns, self.laws[g].columns, chunk.columns, strict=True)

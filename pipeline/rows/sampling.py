@@ -20,8 +20,9 @@ from scheffe.storage.sources.keys import GroupKey
 _BLOCK = 2**18
 """Each block of so many rows has a random stream of its own, so that no row depends on the workers."""
 _PART_BLOCKS = 8
+"""The blocks in one part of the output."""
 _MOST_IN_MEMORY = 10**9
-"""Values. More must be written out."""
+"""The most values, rows times columns, that are returned as a table. More need an `output`."""
 
 
 def sample(

@@ -39,6 +39,8 @@ Names = str | Sequence[str]
 _SCORES = ("log_density", "p_value")
 _BLOCK = 2**15
 """Rows are scored so many at a time, which the processor's cache holds."""
+_MOST_WAITING_PARTS = 64
+"""With `lowest`, the chunks' best rows are merged once there are more tables of them than this."""
 
 
 def score(
@@ -113,7 +115,8 @@ def score(
             keys[0] if len(keys) == 1 else from_texts(list(label_names(each.label for each in laws).values()))
         )
         added |= {"group": groups.type, "probability": pa.float64()}
-    added |= {"mode": pa.int32()} if settings.modes else {}
+    if settings.modes:
+        added["mode"] = pa.int32()
     if taken := [name for name in settings.keep if name in added]:
         raise InputError(
             f'The output has a column "{taken[0]}" of its own, so that of the source cannot be kept.'
@@ -125,10 +128,8 @@ def score(
             if output is not None:
                 _check_output(output, source, rows)
             basins = basins or run_all([each.basins for each in laws if settings.modes], "modes")
-            schema, placed = (
-                pa.schema([*rows.kept.items(), *added.items()]),
-                bool(rows.by) or not record.grouped,
-            )
+            schema = pa.schema([*rows.kept.items(), *added.items()])
+            placed = bool(rows.by) or not record.grouped
             try:
                 return _run(
                     _Scorer(Placing(rows.columns, laws), schema, settings.seed, placed, groups, basins),
@@ -155,7 +156,10 @@ def _run(scorer: "_Scorer", rows: KeptSource, output: Location | None, lowest: i
 
 
 def _check_output(output: Location, source: object, rows: KeptSource) -> None:
-    """A frame may read files lazily, and does not say which. So it may replace only earlier scores."""
+    """Refuse an output that the source may be reading.
+
+    A frame may read files lazily, and does not say which. So its scores may replace only earlier scores.
+    """
     check_rows_output(output, [*(file.path for file in rows.files), *rows.locations])
     if not isinstance(source, Listing) and "p_value" not in (columns_at(output) or ["p_value"]):
         raise InputError(
@@ -167,6 +171,7 @@ def _check_output(output: Location, source: object, rows: KeptSource) -> None:
 def _opened(
     source: object, record: AnyRecord, columns: Sequence[Column], settings: Scoring, as_text: Sequence[str]
 ) -> KeptSource:
+    """Open the rows with the estimate's keys or, if they lack those and are to be classified, without."""
     keys = record.provenance.by
     given = csv_settings(record) | settings.model_dump(
         include=set(Reading.model_fields), exclude_defaults=True
@@ -191,6 +196,8 @@ def _opened(
 
 @dataclass(frozen=True, eq=False)
 class _Scorer:
+    """Turns a source's chunks into the rows of `score`'s output."""
+
     placing: Placing
     schema: pa.Schema
     seed: int
@@ -217,28 +224,24 @@ class _Scorer:
                 _with_nulls(probability),
             ]
             groups = groups if self.placed else likeliest
-        scores, modes = (
-            np.full((2, len(chunk)), np.nan),
-            np.full(len(chunk) * bool(self.basins), -1, np.int32),
-        )
+        scores = np.full((2, len(chunk)), np.nan)
+        modes = np.full(len(chunk) if self.basins else 0, -1, np.int32)
         for g, rows in placing.by_group(groups, len(chunk), _BLOCK):
             points = placing.points(chunk, g, rows)
             scores[0, rows], scores[1, rows] = placing.laws[g].scorer.scored(points, rng)
             if self.basins:
                 modes[rows] = self.basins[g].of(points)
-        others += [_with_nulls(modes, modes < 0)] if self.basins else []
+        if self.basins:
+            others.append(_with_nulls(modes, modes < 0))
         return pa.Table.from_arrays(
             [*chunk.kept.values(), *map(_with_nulls, scores), *others], schema=self.schema
         )
 
     def _classified(self, chunk: Chunk) -> tuple[Codes, Floats]:
-        """Each row's likeliest group by Bayes's rule, with the groups' shares as the prior, and its
-        chance."""
-        likeliest, best, total = (
-            np.zeros(len(chunk), np.int32),
-            np.full(len(chunk), -np.inf),
-            np.full(len(chunk), -np.inf),
-        )
+        """Each row's likeliest group and its probability, by Bayes's rule with their shares as the prior."""
+        likeliest = np.zeros(len(chunk), np.int32)
+        best = np.full(len(chunk), -np.inf)
+        total = np.full(len(chunk), -np.inf)
         with np.errstate(invalid="ignore"):
             for g, law in enumerate(self.placing.laws):
                 logs = self.placing.likelihoods(chunk, g) + np.log(law.share)
@@ -265,24 +268,24 @@ class _Lowest:
 
     def start(self) -> Accumulator[Chunk, pa.Table]:
         schema = pa.schema([*self.scorer.schema, *((name, pa.int64()) for name in _ORDER[2:])])
-        parts, functions, passed = [schema.empty_table()], dict[int, Callable[[Chunk], pa.Table]](), 0
+        parts = [schema.empty_table()]
+        functions = dict[int, Callable[[Chunk], pa.Table]]()
+        passed = 0
 
         def add(chunk: Chunk) -> None:
             nonlocal functions, passed
             if chunk.partition not in functions:
                 functions, passed = {chunk.partition: self.scorer.partition(chunk.partition)}, 0
             table = functions[chunk.partition](chunk)
-            p, bar = (
-                table["p_value"].to_numpy(),
-                parts[0]["p_value"][-1].as_py() if len(parts[0]) == self.size else 1.0,
-            )
+            p = table["p_value"].to_numpy()
+            bar = parts[0]["p_value"][-1].as_py() if len(parts[0]) == self.size else 1.0
             index = np.flatnonzero(p <= bar)
             places = map(from_numpy, (np.full(len(index), chunk.partition), index + passed))
             parts.append(
                 pa.Table.from_arrays([*table.take(from_numpy(index)).columns, *places], schema=schema)
             )
             passed += len(chunk)
-            if sum(map(len, parts[1:])) > self.size or len(parts) > 64:
+            if sum(map(len, parts[1:])) > self.size or len(parts) > _MOST_WAITING_PARTS:
                 parts[:] = [self.merge(*parts)]
 
         return Accumulator(add, lambda: self.merge(*parts))

@@ -15,11 +15,14 @@ from scheffe.storage.row_files import Parts, writing_rows
 Maker = Callable[[int, Any], Iterable[pa.Table]]
 """From a part's number and its description to its rows."""
 _TASKS_PER_THREAD = 32
+"""With more parts than this for each thread, several parts share a task."""
 
 
 def _made(
     make: Maker, parts: Parts | None, tick: running.Tick, numbers: Sequence[int], *items: Any
 ) -> list[Any]:
+    """One task's work: for each of its parts, the tables or, with `parts`, the number of rows written."""
+
     def ticking(number: int, item: Any) -> Iterable[pa.Table]:
         for table in make(number, item):
             tick(len(table))
@@ -32,8 +35,11 @@ def _made(
 
 
 def _each(make: Maker, items: Sequence[Any], parts: Parts | None, stage: str, rows: int | None) -> list[Any]:
+    """Make every part on Dask, and return what `_made` gives for each, in order."""
+
     def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
-        task, lazy = partial(_made, make, parts, tick), any(isinstance(each, Delayed) for each in items)
+        task = partial(_made, make, parts, tick)
+        lazy = any(isinstance(each, Delayed) for each in items)
         size = 1 if lazy else -(-len(items) // (_TASKS_PER_THREAD * threads))
         runs = [range(first, min(first + size, len(items))) for first in range(0, len(items), size)]
         # Inside `partial`, Dask neither hashes nor walks the arguments, and a large estimate is sent once.
@@ -76,7 +82,7 @@ class Output:
     """As in `Parts`."""
 
     def of_parts(self, make: Maker, items: Sequence[Any], stage: str, rows: int | None) -> pa.Table | int:
-        """The table, or the number of rows that were written."""
+        """Make the rows of each item with `make`. Returns their table, or the number that were written."""
         if not items:
             return self.of_table(self.schema.empty_table())
         if self.location is None:
@@ -86,6 +92,7 @@ class Output:
             return int(sum(_each(make, items, parts, stage, rows)))
 
     def of_table(self, table: pa.Table) -> pa.Table | int:
+        """Return a finished table or, with a location, write it and return its number of rows."""
         if self.location is None:
             return table
         with writing_rows(self.location, self.schema, self.distinct, 1) as parts:

@@ -24,6 +24,8 @@ from scheffe.pipeline.studies.settings import Contender, Study
 
 
 class Outcome(NamedTuple):
+    """What one case measured."""
+
     true_error: float
     """NaN if the method refused the sample."""
     l1_error: float
@@ -66,9 +68,8 @@ def measure(sample: Sample, methods: Mapping[str, Contender]) -> Iterator[tuple[
         settings = method.settings(law)
         if needs_copula(source.columns, settings):
             start = perf_counter()
-            joint = fitting.estimated(source, stages.tally(source, settings, gridded=False), settings).joint[
-                None
-            ]
+            tally = stages.tally(source, settings, gridded=False)
+            joint = fitting.estimated(source, tally, settings).joint[None]
             seconds = perf_counter() - start
             return Outcome(
                 true_error(lambda x: np.exp(joint.law.logpdf(x.T, 1)), law),

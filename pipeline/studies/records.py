@@ -51,6 +51,7 @@ def journal(output: str | None) -> Iterator[Callable[[str, Outcome], object]]:
 
 
 def write(risks: Risks, output: str) -> None:
+    """Write a study's store, and delete its journal."""
     arrays = risks.variables | {"state/keys": Variable(risks.variables["chosen"].dimensions, risks.keys, {})}
     attributes = {"format_version": FORMAT_VERSION, **risks.attributes}
     backend_at(output).replace(encode(arrays, {"": attributes, "state": {}}))

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Work = Sequence[tuple[Sample, dict[str, Contender]]]
+_QUEUED_PER_THREAD = 8
+"""The samples that are submitted ahead, for each of the cluster's threads."""
 
 
 def study(laws: Any, methods: Any = "auto", **settings: Any) -> "xarray.Dataset":
@@ -88,7 +90,7 @@ def _outcomes(client: "Client", work: Work) -> Generator[tuple[str, Outcome], No
 def _side_by_side(client: "Client", work: Work) -> Iterator[tuple[str, Outcome]]:
     # Inside `partial`, Dask neither hashes nor walks the arguments.
     tasks = (client.submit(partial(_measure_alone, *each), pure=False) for each in work)
-    running = deque(islice(tasks, 8 * cluster.threads_of(client)))
+    running = deque(islice(tasks, _QUEUED_PER_THREAD * cluster.threads_of(client)))
     try:
         while running:
             running.extend(islice(tasks, 1))

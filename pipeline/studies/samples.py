@@ -16,8 +16,11 @@ from scheffe.storage.sources.source import Source
 from scheffe.storage.sources.table import Batch
 
 _CHUNK = 2**16
+"""The rows that are drawn from one random stream."""
 _PARTITIONS = 256
+"""The most partitions that a sample is split into."""
 _SMALL = 2**24
+"""The most values in a sample that one worker holds whole: 128 MiB."""
 
 
 def columns_of(law: Law) -> tuple[Column, ...]:
@@ -26,6 +29,8 @@ def columns_of(law: Law) -> tuple[Column, ...]:
 
 @dataclass(frozen=True)
 class Sample:
+    """One repeat of some rows from a law. It holds only what is needed to draw them."""
+
     law: Law
     rows: int
     repeat: int
@@ -37,17 +42,22 @@ class Sample:
         return self.rows * self.law.dimension <= _SMALL
 
     def chunk(self, place: int) -> Floats:
-        """Each chunk has its own stream. So has each law, or one lucky seed would be lucky for them all."""
+        """The chunk of rows that starts at row `place`.
+
+        Each chunk has its own stream. So has each law, or one lucky seed would be lucky for them all.
+        """
         stream = [self.seed, zlib.crc32(self.law.name.encode()), self.repeat, place // _CHUNK, self.rows]
         return self.law.sample(min(_CHUNK, self.rows - place), np.random.default_rng(stream))
 
     def whole(self) -> Floats:
+        """All the rows, as one array."""
         return np.concatenate([self.chunk(place) for place in range(0, self.rows, _CHUNK)])
 
     def source(self, held: Floats | None = None) -> Source:
         """The rows as a table. They are drawn again on each pass, unless the whole sample is `held`."""
         chunk = self.chunk if held is None else lambda place: held[place : place + _CHUNK]
-        conversion, step = Conversion(columns_of(self.law)), _CHUNK * -(-self.rows // (_CHUNK * _PARTITIONS))
+        conversion = Conversion(columns_of(self.law))
+        step = _CHUNK * -(-self.rows // (_CHUNK * _PARTITIONS))
         spans = [range(start, min(start + step, self.rows), _CHUNK) for start in range(0, self.rows, step)]
         parts = [
             Partition(partial(_batches, chunk, conversion, span), conversion, self.law.name) for span in spans

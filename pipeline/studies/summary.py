@@ -137,7 +137,8 @@ def tables(risks: Risks) -> Iterator[Table]:
     with np.errstate(invalid="ignore", divide="ignore"):
         stated = np.nansum(risks["l1_error"], axis=-1) / np.nansum(risks["true_error"], axis=-1)
     for at in np.ndindex(risks["rate"].shape):
-        names, refused = [risks["law"][at[0]], risks["estimator"][at[1]]], np.isnan(risks["true_error"][at])
+        names = [risks["law"][at[0]], risks["estimator"][at[1]]]
+        refused = np.isnan(risks["true_error"][at])
         if refused.any():
             refusals.append(
                 [*names, f"{refused.sum():,} of {refused.size:,}", risks["chosen"][at][refused][0]]
