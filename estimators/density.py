@@ -132,15 +132,23 @@ class Density:
         shares = self._shares(lower, upper)
         mass = _within(self.mass, self.tilts, shares)
         smooth = _within(self.smooth, self._smooth_tilts, shares)
-        axes, kept = [], []
+        axes, kept, pads = [], [], []
         for axis, (start, end) in zip(self.axes, shares, strict=True):
             keep = end > start
             edges = axis.lower + start * axis.widths, axis.upper - (1 - end) * axis.widths
-            axes.append(Axis(edges[0][keep], edges[1][keep], axis.atom[keep], axis.integer, step=axis.step))
+            part = replace(axis, lower=edges[0][keep], upper=edges[1][keep], atom=axis.atom[keep])
+            # A period is the span of its axis, so an empty cell stands for what was cut off each end.
+            before = int(axis.periodic and part.lower[0] > axis.lower[0])
+            after = int(axis.periodic and part.upper[-1] < axis.upper[-1])
+            lower = np.concatenate([axis.lower[:before], part.lower, part.upper[-1:][:after]])
+            upper = np.concatenate([part.lower[:before], part.upper, axis.upper[-1:][:after]])
+            axes.append(replace(part, lower=lower, upper=upper, atom=np.pad(part.atom, (before, after))))
             kept.append(keep)
+            pads.append((before, after))
         box = np.ix_(*kept)
-        recorded = None if self.recorded is None else mass[box] / mass.sum()
-        return replace(self, axes=tuple(axes), smooth=smooth[box] / (smooth.sum() or 1.0), recorded=recorded)
+        recorded = None if self.recorded is None else np.pad(mass[box], pads) / mass.sum()
+        smooth = np.pad(smooth[box], pads) / (smooth.sum() or 1.0)
+        return replace(self, axes=tuple(axes), smooth=smooth, recorded=recorded)
 
     def quantile(self, p: Floats) -> Floats:
         """The least x with P(X ≤ x) ≥ p, in one column."""

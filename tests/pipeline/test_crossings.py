@@ -155,3 +155,26 @@ def test_names_and_times_may_hold_spaces():
     table = {"air time": np.arange(100.0), "at": np.datetime64("2024-03-01") + np.arange(100).astype("m8[h]")}
     assert scheffe.fit(table, "air time").given("air time > 49.5").rows == 50
     assert scheffe.fit(table, "air time", where="at < 2024-03-01 12:00 and air time in (1, 2, 50)").rows == 2
+
+
+@pytest.mark.parametrize("others", [[], ["y"], ["side"]], ids=str)
+def test_a_condition_keeps_a_period(others, tmp_path):
+    rng = np.random.default_rng(0)
+    table = {
+        "h": rng.normal(1, 2, 1500) % 24,
+        "y": rng.normal(size=1500),
+        "side": rng.choice(["l", "r"], 1500),
+    }
+    estimate, hours = scheffe.fit(table, ["h", *others], period={"h": 24}), table["h"]
+    conditions = {
+        "h > -1": hours > -1,
+        "h < 2 or h > 22": (hours < 2) | (hours > 22),
+        "1 < h < 3": abs(hours - 2) < 1,
+    }
+    for condition, held in conditions.items():
+        estimate.given(condition).save(tmp_path / "given.zarr")
+        own = scheffe.open(tmp_path / "given.zarr").marginal("h")
+        turns = np.exp(2j * np.pi * np.array([own.mean(), *hours[held]]) / 24)
+        assert abs(np.angle(turns[0] / turns[1:].mean())) < 0.03
+        assert own.pdf(25.5) == pytest.approx(own.pdf(1.5)) and own.pdf(1.5) > 0.1
+        assert own.cdf(1.5) == pytest.approx(np.mean(hours[held] <= 1.5), abs=0.04)
