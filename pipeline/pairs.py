@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from scheffe.estimators import association
-from scheffe.estimators.arrays import Floats
+from scheffe.estimators.arrays import Floats, weights_of
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.masses import margin, summed_to
 from scheffe.storage.record import Record
@@ -16,7 +16,7 @@ def correlation(record: Record, kind: str) -> float | Floats:
     """The correlation of the counts, which smoothing would weaken; under a condition, the estimate's."""
     d, tally = _several(record, "correlation"), record.tally
     if record.condition is None and (joint := tally.joints[0]) is not None:
-        mass = joint.sums[min(1, len(joint.sums) - 1)]
+        mass = weights_of(joint.sums)
         values = [association.cell_means(margin(mass, j), tally.scaled(j)) for j in range(d)]
     else:
         density = record.within_rows(None)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scheffe.estimators.arrays import weights_of
 from scheffe.estimators.counting.grid import FOLDS, fold_generator, lumps_of, split_into_folds
 from scheffe.estimators.distances import between
 from scheffe.estimators.errors import InputError
@@ -211,7 +212,7 @@ def _by_rows(record: Record, data: object, settings: Mapping[str, Any]) -> dict[
         fit = record.fits[label]
         axes = grids[label]
         rows = sums[0].astype(np.int64)
-        weights = sums[min(1, len(sums) - 1)]
+        weights = weights_of(sums)
         squares = sums[2] if len(sums) > 1 else None
         effective = rows.sum() if squares is None else weights.sum() ** 2 / squares.sum()
         folds = split_into_folds(weights, lumps_of(rows, weights, squares), fold_generator(rows, 0))

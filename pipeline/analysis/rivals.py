@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scheffe.estimators.alignment import aligned
+from scheffe.estimators.arrays import weights_of
 from scheffe.estimators.density import Density
 from scheffe.estimators.distances import between
 from scheffe.estimators.errors import InputError
@@ -146,7 +147,7 @@ def select(
     axes = enclosing(each)
     with cluster.connected(scheduler):
         sums = count_all(data, checked(Reading, {"columns": columns, **settings}), model, axes)
-    rows, weights, board = sums[0], sums[min(1, len(sums) - 1)], Scoreboard()
+    rows, weights, board = sums[0], weights_of(sums), Scoreboard()
     for density in each:
         board.add(
             regrid(density.mass, density.axes, axes, density.sloped and not density.rounded)
