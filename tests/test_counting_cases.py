@@ -302,7 +302,7 @@ def fit_and_merge(x):
     return scheffe.fit(x), scheffe.merge(parts)
 
 
-@pytest.mark.parametrize("rows", [60_000, 9 * 10**6])
+@pytest.mark.parametrize("rows", [60_000, pytest.param(9 * 10**6, marks=pytest.mark.slow)])
 def test_an_atom_and_a_spike_amid_continuous_rows(rows):
     x = RNG(0).lognormal(6.5, 1, rows)
     x[: rows // 50], x[-rows // 50 :] = 321.5, RNG(1).uniform(1000, 1000.01, rows // 50)

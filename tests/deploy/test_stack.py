@@ -23,6 +23,7 @@ from faults.stack import free_ports
 
 import scheffe
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 240
 # At any hour, one of these is on another day than UTC.

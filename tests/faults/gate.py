@@ -21,7 +21,7 @@ def beside(path, purpose):
 def install():
     chunks = Partition.chunks
 
-    def gated(partition):
+    def gated(partition, ahead):
         gate, reads, held = (beside(partition.title, each) for each in ("gate", "reads", "held"))
         if gate.exists():
             with reads.open("a") as file:
@@ -35,7 +35,7 @@ def install():
                         yield Chunk((Exact(np.empty(0)),))
                 finally:
                     held.unlink()
-        yield from chunks(partition)
+        yield from chunks(partition, ahead)
 
     Partition.chunks = gated
 

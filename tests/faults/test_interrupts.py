@@ -35,6 +35,7 @@ def own_profile(tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_PROFILES_PATH", str(tmp_path / "profiles.toml"))
 
 
+@pytest.mark.slow
 def test_sigterm_to_a_run_leaves_no_server(lake, stack, own_profile):
     (stack.folder / "job.toml").write_text('source = "lake"\noutput = "out.zarr"\n')
     gate, command = Gate(lake / "3.parquet"), stack.scheffe("run job.toml")

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from faults import writers
-from faults.stack import HANG, S3_SERVICES, Gate, contents, land, new_bucket, s3_server, status
+from faults.stack import HANG, Gate, contents, land, new_bucket, s3_server, status
 
 import scheffe
 from scheffe.pipeline.jobs.job import read_job
@@ -24,8 +24,10 @@ from scheffe.storage.backends.backend import Superseded
 from scheffe.storage.formats.layout import FORMAT_VERSION, Variable
 from scheffe.storage.zarr_files import decode, encode
 
+BUCKETS = ["moto", pytest.param("seaweedfs", marks=pytest.mark.slow)]
 
-@pytest.fixture(scope="module", params=["disk", *S3_SERVICES])
+
+@pytest.fixture(scope="module", params=["disk", *BUCKETS])
 def service(request, tmp_path_factory):
     on_disk = request.param == "disk"
     with nullcontext() if on_disk else s3_server(tmp_path_factory.mktemp("s3"), request.param):
@@ -70,7 +72,8 @@ def assert_only(results, files):
     [
         ("disk", True, range(0, 99, 3)),
         ("disk", False, range(14, 99)),
-        *((service, True, (0, 1, 5, 12, 20, 99)) for service in S3_SERVICES),
+        ("moto", True, (0, 1, 5, 12, 20, 99)),
+        pytest.param("seaweedfs", True, (0, 1, 5, 12, 20, 99), marks=pytest.mark.slow),
     ],
     indirect=["service"],
     scope="module",
@@ -111,7 +114,7 @@ def test_a_full_disk(stack, lake):
 
 
 @pytest.mark.parametrize(("room", "version"), [(0, 1), (10, 2)])
-@pytest.mark.parametrize("service", S3_SERVICES, indirect=True)
+@pytest.mark.parametrize("service", BUCKETS, indirect=True)
 def test_a_full_bucket(results, room, version):
     output, changes = f"{results}/out.zarr", count()
     backend_at(output).replace(OLD)

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -99,6 +100,7 @@ def test_one_column(kind, rows, cells, groups, weighted, seed):
 
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.permutations(list(COLUMNS)), st.sampled_from([None, 32]), st.integers(0, 10**6))
+@pytest.mark.slow
 def test_two_columns(kinds, cells, seed):
     rng = np.random.default_rng(seed)
     x, y = (np.sort(COLUMNS[kind](rng, 20_000)) for kind in kinds[:2])

@@ -54,9 +54,9 @@ def passes(monkeypatch):
     """Gives the passes that a fit takes, by counting how often each partition is read."""
     reads, chunks = Counter(), Partition.chunks
 
-    def counting(partition):
+    def counting(partition, ahead):
         reads[partition] += 1
-        yield from chunks(partition)
+        yield from chunks(partition, ahead)
 
     def fit(*arguments, **settings):
         reads.clear()

@@ -19,8 +19,8 @@ def lake(request, tmp_path, monkeypatch):
     lake, chunks = request.param(tmp_path / "t", ["day"]), Partition.chunks
     lake.read = []
 
-    def watched(self):
-        for chunk in chunks(self):
+    def watched(self, ahead):
+        for chunk in chunks(self, ahead):
             lake.read += chunk.columns[0].values.tolist()
             yield chunk
 

@@ -32,9 +32,9 @@ def lake(tmp_path, monkeypatch):
         pq.write_table(pa.table({"x": x, **more}), f"lake/{day:02}.parquet")
         write.read.clear()
 
-    def watched(self):
+    def watched(self, ahead):
         write.read.add(Path(self.title).stem)
-        return chunks(self)
+        return chunks(self, ahead)
 
     write.read = set()
     monkeypatch.setattr(Partition, "chunks", watched)
