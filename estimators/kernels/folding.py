@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.errors import InputError
@@ -30,9 +31,9 @@ class Unfolded:
         """Add the masses of the images along axis j to the cells that they are images of."""
         if np.array_equal(self.home, np.arange(self.cells)):
             return mass
-        folded = np.zeros((self.cells, *np.delete(mass.shape, j)))
-        np.add.at(folded, self.home, np.moveaxis(mass, j, 0))
-        return np.moveaxis(folded, 0, j)
+        moved, count = np.moveaxis(mass, j, 0), len(self.home)
+        adding = sparse.csc_array((np.ones(count), self.home, np.arange(count + 1)), (self.cells, count))
+        return np.moveaxis((adding @ moved.reshape(count, -1)).reshape(self.cells, *moved.shape[1:]), 0, j)
 
 
 def unfold(edges: Floats, bounds: tuple[float, float], periodic: bool, span: tuple[float, float]) -> Unfolded:

@@ -86,7 +86,7 @@ def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: st
     """
     windows = []
     for edges, own in zip(sample.edges, coefficients, strict=True):
-        axis = Axis.of(edges)
+        axis = Axis(edges[:-1], edges[1:], np.zeros(len(edges) - 1, dtype=bool))
         with np.errstate(over="ignore"):
             h = np.clip(polyval(axis.centres - edges[0], own), _LEAST_WINDOW * axis.widths, _MOST_WINDOW)
         windows.append((axis.cut(axis.centres - h / 2), axis.cut(axis.centres + h / 2), axis.widths / h))
