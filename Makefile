@@ -40,8 +40,8 @@ test-slow: .venv/compiled .venv/seaweedfs browser
 # Two versions of numba would overwrite each other's cache.
 test-lowest: $(LOWEST)/installed
 	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba" $(LOWEST)/bin/pytest -p no:cacheprovider \
-		tests/storage/sources tests/storage/test_store.py tests/cli \
-		tests/plots/test_figures.py::test_two_columns tests/flows/test_fitting.py \
+		tests/storage/sources tests/storage/test_store.py \
+		tests/plots/test_figures.py::test_atoms_are_named tests/flows/test_fitting.py \
 		tests/pipeline/test_merging.py::test_large_parts_add_up_to_the_tally_of_the_whole -k "not many"
 
 lint: .venv/installed-dev | $(PACKAGE)

@@ -55,6 +55,12 @@ def close_zarrs_sessions():
                 del s3fs.S3FileSystem._cache[token]
 
 
+@pytest.fixture
+def quick_search(monkeypatch):
+    """`auto` as it is for many groups, for tests of something other than its estimates."""
+    monkeypatch.setattr("scheffe.estimators.methods.auto._FULL_SEARCHES", 0)
+
+
 @pytest.fixture(scope="session")
 def shared() -> Path:
     """The folder of real tables and reference results beside the checkout."""

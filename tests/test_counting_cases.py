@@ -52,6 +52,7 @@ def test_groups_on_scales_of_their_own(columns):
         assert estimate.quantile(0.99) == approx(counted, rel=0.15)
 
 
+@pytest.mark.slow
 def test_short_groups_at_random_times():
     rng, g = RNG(0), np.repeat(np.arange(1300), 60)
     starts = np.datetime64("2023-01-01", "ns") + rng.integers(0, 365 * 86_400, 1300).astype("m8[s]")
@@ -143,6 +144,7 @@ SPELLINGS = {"float32": lambda k: (k / 10).astype(np.float32), "product": lambda
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.slow
 def test_two_spellings_of_one_law(spelling, tmp_path):
     first, second = (RNG(seed).normal(50, 20, 50_000).round() for seed in (0, 1))
     plain, other = first / 10, SPELLINGS[spelling](second)
@@ -322,6 +324,7 @@ def test_a_heap_among_whole_incomes():
 
 
 @pytest.mark.parametrize(("spread", "rows"), [(0.3, 10**6), (1.5, 3 * 10**6)])
+@pytest.mark.slow
 def test_no_false_atom_in_prices(spread, rows):
     for estimate in fit_and_merge(RNG(0).lognormal(6.3, spread, rows).round(2)):
         assert estimate.atoms == {}

@@ -57,6 +57,7 @@ def allowed(estimate):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.slow
 def test_every_numeric_column_agrees_with_counting(fit, read, name):
     columns = read(name).select_dtypes("number")
     gaps = {each: worst_gap(fit(name, each), columns[each]) / allowed(fit(name, each)) for each in columns}

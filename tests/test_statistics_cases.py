@@ -60,6 +60,7 @@ def test_the_jump_at_one_carat(shared):
     assert estimate.probability(0.99, 1.0) > 40 * estimate.probability(0.98, 0.99)
 
 
+@pytest.mark.slow
 def test_intervals_and_comparisons_of_an_autoregression():
     fits = [scheffe.fit(autoregression(0.9, 5000, seed)) for seed in range(40)]
     assert (
@@ -122,6 +123,7 @@ def test_the_mean_of_a_few_heavy_rows_is_their_own(method):
     assert (estimate.mean(), estimate.var(), estimate.std()) == approx((x.mean(), x.var(), x.std()))
 
 
+@pytest.mark.slow
 def test_intervals_with_very_uneven_weights():
     def covers(rng):
         x, w = rng.normal(size=500), rng.lognormal(0, 2.5, 500)

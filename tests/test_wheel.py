@@ -82,6 +82,7 @@ def test_the_installed_copy_is_the_one_imported(scripts, tmp_path):
     assert Path(found.strip()).is_relative_to(scripts.parent)
 
 
+@pytest.mark.slow
 def test_fit(scripts, tmp_path):
     pq.write_table(pa.table({"x": np.random.default_rng(0).normal(5, 1, 20_000)}), tmp_path / "rows.parquet")
     run(scripts / "scheffe", "fit", "rows.parquet", "-c", "x", "-o", "x.zarr", folder=tmp_path)

@@ -33,7 +33,8 @@ class Unfolded:
             return mass
         moved, count = np.moveaxis(mass, j, 0), len(self.home)
         adding = sparse.csc_array((np.ones(count), self.home, np.arange(count + 1)), (self.cells, count))
-        return np.moveaxis((adding @ moved.reshape(count, -1)).reshape(self.cells, *moved.shape[1:]), 0, j)
+        folded: Floats = adding @ moved.reshape(count, -1)
+        return np.moveaxis(folded.reshape(self.cells, *moved.shape[1:]), 0, j)
 
 
 def unfold(edges: Floats, bounds: tuple[float, float], periodic: bool, span: tuple[float, float]) -> Unfolded:

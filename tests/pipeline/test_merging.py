@@ -152,6 +152,7 @@ def test_no_rows_are_counted_twice_through_groups_links_arrays_or_merges():
         scheffe.merge([days[0].given("ms > 5")])
 
 
+@pytest.mark.slow
 def test_joint_results_merge_and_say_what_that_blurred():
     rng = RNG(0)
     x = np.concatenate([rng.normal(k / 2, 1, 20_000) for k in range(4)])

@@ -76,9 +76,8 @@ def test_probabilities_on_the_users_axes(view, function):
     ],
     ids=["log", "two tails", "zeros", "millions", "six digits", "durations", "log durations", "times"],
 )
-def test_tick_labels_stay_apart(values, monkeypatch):
-    # The ticks do not depend on how long the search for the estimate was.
-    monkeypatch.setattr("scheffe.estimators.methods.auto._FULL_SEARCHES", 0)
+@pytest.mark.slow
+def test_tick_labels_stay_apart(values, quick_search):
     groups = scheffe.fit(pa.table({"x": values, "g": np.arange(600) % 8}), "x", by="g")
     for ax in (groups[0].plot(), groups.plot()[0]):
         ax.figure.draw_without_rendering()

@@ -80,6 +80,7 @@ def test_grenander_by_group_is_each_groups_own():
         ("variable-kernel", 2, 10**4, 14, 0.112),
     ],
 )
+@pytest.mark.slow
 def test_published_values(method, columns, rows, r, error):
     law = cut_exponential(columns, 20 if columns == 1 else 5)
     peak, rng = 20 if columns == 1 else 25, RNG(2)

@@ -38,6 +38,7 @@ def test_awkward_rows_give_a_distribution(method, name):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_each_is_near_the_truth_by_group_and_says_how_near(method):
     rng = RNG(0)
     table = {"x": np.r_[rng.exponential(1, 6000), rng.exponential(3, 3000)], "g": ["a"] * 6000 + ["b"] * 3000}

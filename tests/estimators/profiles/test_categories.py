@@ -40,6 +40,7 @@ def test_the_estimated_distinct_values(count):
 
 @settings(max_examples=20)
 @given(st.sampled_from([None, "weight", "frequency"]), st.sampled_from([20, 10**4]), st.integers(0, 1000))
+@pytest.mark.slow
 def test_any_split_counts_exactly_or_within_the_stated_bound(weighting, room, seed):
     rng = RNG(seed)
     rows = {

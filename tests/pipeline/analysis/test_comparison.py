@@ -78,6 +78,7 @@ def test_times_with_different_origins():
     assert 0.68 < scheffe.compare(a, b).lower_bound < 0.766
 
 
+@pytest.mark.slow
 def test_flights(shared):
     flights = pd.read_parquet(shared / "data/nyc_flights_2013.parquet")
     january, july = (flights.dep_delay[flights.month == month] for month in (1, 7))

@@ -12,6 +12,8 @@ from scheffe.estimators.evidence.pairs import changed_pairs
 from scheffe.estimators.evidence.shares import Shares, changes
 from scheffe.estimators.profiles.ranks import RankTables, Sample
 
+pytestmark = pytest.mark.usefixtures("quick_search")
+
 RNG = np.random.default_rng
 
 

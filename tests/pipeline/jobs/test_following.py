@@ -11,6 +11,8 @@ from lakes import Delta, Iceberg
 import scheffe
 from scheffe.storage.sources.partition import Partition
 
+pytestmark = pytest.mark.usefixtures("quick_search")
+
 
 @pytest.fixture(params=[Delta, Iceberg])
 def lake(request, tmp_path, monkeypatch):

@@ -57,6 +57,7 @@ def test_a_job_with_no_days_knows_a_rerun_by_its_files():
 
 @pytest.mark.parametrize("source", ["lake", "lake/day={date}"])
 @pytest.mark.parametrize("scale", [1.3, 1000])
+@pytest.mark.slow
 def test_an_incremental_run_judges_its_new_rows(source, scale):
     job = f'source = "{source}"\noutput = "out.zarr"\nincremental = true\n{DRIFT}'
     for day in (1, 2):

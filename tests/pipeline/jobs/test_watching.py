@@ -11,6 +11,8 @@ import scheffe
 from scheffe.pipeline.jobs.job import read_job
 from scheffe.pipeline.jobs.runs import run
 
+pytestmark = pytest.mark.usefixtures("quick_search")
+
 DAILY = 'source = "lake/day={date}"\nprofile = true\n'
 DATED = DAILY + 'output = "out/{date}.zarr"\n'
 

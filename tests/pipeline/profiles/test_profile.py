@@ -270,6 +270,7 @@ def test_the_limits():
         scheffe.profile({"g": np.arange(10_001), "x": np.zeros(10_001), "y": np.zeros(10_001)}, by="g")
 
 
+@pytest.mark.slow
 def test_the_flights(shared):
     flights = pd.read_parquet(shared / "data/nyc_flights_2013.parquet")
     found = scheffe.profile(shared / "data/nyc_flights_2013.parquet")

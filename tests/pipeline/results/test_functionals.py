@@ -59,6 +59,7 @@ def test_log_densities_and_log_masses():
 @pytest.mark.parametrize(
     ("file", "columns"), [("loss_alae", ["loss", "alae"]), ("quakes_fiji", ["depth", "mag", "stations"])]
 )
+@pytest.mark.slow
 def test_correlations_are_those_of_the_rows(shared, file, columns):
     table = pd.read_csv(shared / f"data/{file}.csv")[columns]
     estimate = scheffe.fit(table, columns)

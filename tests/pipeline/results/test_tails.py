@@ -74,6 +74,7 @@ def test_every_kind_of_result_keeps_its_tails(tmp_path):
         assert view.x.max() < 20 * far
 
 
+@pytest.mark.slow
 def test_shortfalls_and_layers_are_near_and_are_covered():
     law, covered = stats.lognorm(1), []
     true = law.expect(lb=law.ppf(0.99), conditional=True), law.expect(lambda x: min(x - 5, 15), lb=5)

@@ -162,6 +162,7 @@ def test_classify_follows_bayes_s_rule(channels):
 
 
 @pytest.mark.parametrize("d", [1, 2, 5])
+@pytest.mark.slow
 def test_rows_climb_to_the_modes_of_their_clusters(d):
     rng = np.random.default_rng(0)
     cluster = rng.choice(3, 2000, p=[0.5, 0.3, 0.2])
