@@ -15,6 +15,8 @@ from scheffe.plots.ruler import LEAST_ATOM, Ruler
 
 SHARES = np.array([0.99, 0.95, 0.8, 0.5, 0.25])
 """The shares of the mass that the contours enclose, from the outermost in."""
+COLOURS = colormaps["Blues"](np.linspace(0.2, 1, len(SHARES)))
+"""The fill of each of those regions."""
 _POINTS = 300
 """The points along each axis at which the density is drawn."""
 OUTLINED = [1, 3]
@@ -47,7 +49,7 @@ def draw_contours(
             )
         else:
             levels, first = np.unique(levels_of(height), return_index=True)
-            colours = colormaps["Blues"](np.linspace(0.2, 1, len(SHARES)))[first]
+            colours = COLOURS[first]
             ax.contourf(x, y, height.T, [*levels, 2 * height.max()], colors=colours)
             keys = [
                 Patch(color=c, label=f"{share:.0%}") for c, share in zip(colours, SHARES[first], strict=True)

@@ -40,9 +40,7 @@ def arrange(
 
     Of too many, the largest are drawn, and the title says so.
     """
-    for name, value, known in (("view", view, VIEWS), ("scale", scale, SCALES)):
-        if value not in known:
-            raise InputError(f'There is no {name} "{value}". {suggest(value, known)}')
+    check_options(view, scale)
     if len(columns) > 1 and view != "density":
         raise InputError(f"The {view} view is for one column. Choose it with `marginal`, or --column.")
     if len(columns) > 2 and isinstance(target, Axes):
@@ -51,7 +49,8 @@ def arrange(
     most = overlaid if isinstance(target, Axes) or len(columns) > 2 else _MOST_PANELS
     largest = sorted(np.argsort([-each.fit.counts.sum() for each in series], kind="stable")[:most])
     shown = [series[index] for index in largest]
-    title = _title(series[0]) if len(series) == 1 else f"by {by}" if by else ""
+    first = series[0].fit
+    title = title_of(first.counts.sum(), first.error) if len(series) == 1 else f"by {by}" if by else ""
     if len(shown) < len(series):
         title += f": the {len(shown)} largest of {len(series):,} groups"
     if len(columns) > 1 and 1 < len(shown) <= overlaid:
@@ -69,9 +68,16 @@ def arrange(
         return ax
 
 
-def _title(series: Series) -> str:
-    fit = series.fit
-    return f"{fit.counts.sum():,} rows, L1 error about {fit.error:.2g}"
+def check_options(view: str, scale: str) -> None:
+    """Refuse a view or a scale that does not exist."""
+    for name, value, known in (("view", view, VIEWS), ("scale", scale, SCALES)):
+        if value not in known:
+            raise InputError(f'There is no {name} "{value}". {suggest(value, known)}')
+
+
+def title_of(rows: int, error: float) -> str:
+    """The title of a figure of one estimate."""
+    return f"{rows:,} rows, L1 error about {error:.2g}"
 
 
 def _rulers(series: Sequence[Series], columns: Sequence[Column], view: str, scale: str) -> list[Ruler]:

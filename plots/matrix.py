@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -16,7 +16,7 @@ from scipy import ndimage
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
 from scheffe.estimators.fit import Fit
-from scheffe.plots.contours import OUTLINED, SHARES, levels_of
+from scheffe.plots.contours import COLOURS, OUTLINED, SHARES, levels_of
 from scheffe.plots.curves import Series, draw_densities
 from scheffe.plots.ruler import Ruler, choose_ruler
 
@@ -124,17 +124,13 @@ def _draw_pair(ax: Axes, series: Sequence[Joint], pair: tuple[int, int], sides: 
             )
         else:
             levels, first = np.unique(levels_of(height), return_index=True)
-            ax.contourf(x, y, height, [*levels, 2 * height.max()], colors=_colours()[first])
+            ax.contourf(x, y, height, [*levels, 2 * height.max()], colors=COLOURS[first])
 
 
 def _centres(side: _Side) -> Floats:
     edges = side.drawn
     shares = np.array([0.01, 0.99] if side.discrete else [0.5])
     return np.asarray(edges[:-1, None] + np.diff(edges)[:, None] * shares).ravel()
-
-
-def _colours() -> Floats:
-    return np.asarray(colormaps["Blues"](np.linspace(0.2, 1, len(SHARES))))
 
 
 def _label(ax: Axes, which: Any, column: Column, side: _Side, outer: bool) -> None:
@@ -167,7 +163,7 @@ def _add_key(ax: Axes, series: Sequence[Joint]) -> None:
         keys: list[Any] = [Line2D([], [], color=f"C{k}") for k in range(len(series))]
         names, title = [each.name for each in series], "outlines hold 50%\nand 95% of the rows"
     else:
-        keys = [Patch(color=each) for each in _colours()[::-1]]
+        keys = [Patch(color=each) for each in COLOURS[::-1]]
         names, title = [f"{share:.0%}" for share in SHARES[::-1]], "share of the rows"
     ax.axis("off")
     ax.legend(

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from scheffe.estimators.alignment import aligned, origin_shifts
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.column import Column
-from scheffe.estimators.errors import InputError, suggest
+from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
 from scheffe.estimators.multivariate.margins import LabelMargin, NumberMargin
 from scheffe.pipeline.display.text import caption
-from scheffe.plots.figure import SCALES
+from scheffe.plots.figure import check_options, title_of
 from scheffe.plots.matrix import Joint, draw_matrix
 from scheffe.storage.record import JointRecord, column_names
 
@@ -36,8 +36,7 @@ def draw_joint(
             "Many columns are drawn as a matrix of densities, with no `ax` or other `view`. For those, "
             "take the `marginal` of one column."
         )
-    if scale not in SCALES:
-        raise InputError(f'There is no scale "{scale}". {suggest(scale, SCALES)}')
+    check_options(view, scale)
     names, every = column_names(named[0][1]), []
     for name, record in named:
         if sorted(column_names(record)) != sorted(names):
@@ -55,7 +54,7 @@ def draw_joint(
     ]
     columns = [_shared([(own, label) for _, own, label in shown], j) for j in range(len(names))]
     first = shown[0][1].joint[shown[0][2]]
-    title = f"{first.rows:,} rows, L1 error about {first.error:.2g}" if len(every) == 1 else ""
+    title = title_of(first.rows, first.error) if len(every) == 1 else ""
     title += f"The {len(shown)} largest of {len(every):,} groups" if len(shown) < len(every) else ""
     captioned = [
         replace(

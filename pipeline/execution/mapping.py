@@ -11,7 +11,7 @@ from scheffe.pipeline.execution import cluster, progress, running
 
 T = TypeVar("T")
 
-_TASKS_PER_THREAD = 32
+TASKS_PER_THREAD = 32
 """More pieces than this for each thread share tasks, since a task costs Dask about a millisecond."""
 
 
@@ -25,11 +25,11 @@ def run_all(pieces: Sequence[Callable[[], T]], stage: str) -> list[T]:
             return results
 
         def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
-            count = min(len(pieces), _TASKS_PER_THREAD * threads)
+            count = min(len(pieces), TASKS_PER_THREAD * threads)
             run = _run if cluster.active_client() is None else _on_worker
             shares = (pieces[i * len(pieces) // count : (i + 1) * len(pieces) // count] for i in range(count))
             tasks = [delayed(partial(run, tick, share), name=None)() for share in shares]
-            return delayed(_joined)(*tasks), tasks
+            return delayed(joined)(*tasks), tasks
 
         found: list[T] = running.run(build, stage, len(pieces))
         return found
@@ -49,5 +49,6 @@ def _on_worker(tick: running.Tick, pieces: Sequence[Callable[[], T]]) -> list[T]
         return _run(tick, pieces)
 
 
-def _joined(*results: list[T]) -> list[T]:
+def joined(*results: list[T]) -> list[T]:
+    """The results of some tasks, end to end."""
     return [each for own in results for each in own]

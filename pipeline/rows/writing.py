@@ -9,13 +9,12 @@ import pyarrow as pa
 from dask.delayed import Delayed, delayed
 
 from scheffe.pipeline.execution import running
+from scheffe.pipeline.execution.mapping import TASKS_PER_THREAD, joined
 from scheffe.pipeline.results.load import Location
 from scheffe.storage.row_files import Parts, writing_rows
 
 Maker = Callable[[int, Any], Iterable[pa.Table]]
 """From a part's number and its description to its rows."""
-_TASKS_PER_THREAD = 32
-"""With more parts than this for each thread, several parts share a task."""
 
 
 def _made(
@@ -40,7 +39,7 @@ def _each(make: Maker, items: Sequence[Any], parts: Parts | None, stage: str, ro
     def build(threads: int, tick: running.Tick) -> tuple[Delayed, list[Delayed]]:
         task = partial(_made, make, parts, tick)
         lazy = any(isinstance(each, Delayed) for each in items)
-        size = 1 if lazy else -(-len(items) // (_TASKS_PER_THREAD * threads))
+        size = 1 if lazy else -(-len(items) // (TASKS_PER_THREAD * threads))
         runs = [range(first, min(first + size, len(items))) for first in range(0, len(items), size)]
         # Inside `partial`, Dask neither hashes nor walks the arguments, and a large estimate is sent once.
         shared = delayed(partial(_same, task), name=None)()
@@ -50,7 +49,7 @@ def _each(make: Maker, items: Sequence[Any], parts: Parts | None, stage: str, ro
             else delayed(partial(_call_with, run, items[run.start : run.stop]), name=None)(shared)
             for run in runs
         ]
-        return delayed(_joined)(*tasks), tasks
+        return delayed(joined)(*tasks), tasks
 
     found: list[Any] = running.run(build, stage, rows)
     return found
@@ -66,10 +65,6 @@ def _call(task: Callable[..., list[Any]], *arguments: Any) -> list[Any]:
 
 def _call_with(numbers: Sequence[int], items: Sequence[Any], task: Callable[..., list[Any]]) -> list[Any]:
     return task(numbers, *items)
-
-
-def _joined(*results: list[Any]) -> list[Any]:
-    return [each for own in results for each in own]
 
 
 @dataclass(frozen=True)
