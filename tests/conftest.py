@@ -58,7 +58,7 @@ def close_zarrs_sessions():
 @pytest.fixture
 def quick_search(monkeypatch):
     """`auto` as it is for many groups, for tests of something other than its estimates."""
-    monkeypatch.setattr("scheffe.estimators.methods.auto._FULL_SEARCHES", 0)
+    monkeypatch.setattr("scheffe.estimators.methods.auto.FULL_SEARCHES", 0)
 
 
 @pytest.fixture(scope="session")

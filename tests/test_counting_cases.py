@@ -299,7 +299,7 @@ def test_a_group_of_one_row(method, value):
 def fit_and_merge(x):
     """The estimate of all the rows, and the merge of those of thirty parts."""
     # A merge reads only the parts' tallies, so their own estimates may be the quick ones.
-    with patch("scheffe.estimators.methods.auto._FULL_SEARCHES", 0):
+    with patch("scheffe.estimators.methods.auto.FULL_SEARCHES", 0):
         parts = [scheffe.fit(part) for part in np.array_split(RNG(0).permutation(x), 30)]
     return scheffe.fit(x), scheffe.merge(parts)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheffe.estimators.arrays import Codes, Floats
+from scheffe.estimators.arrays import Codes, Floats, Ints
 from scheffe.estimators.counting import lookup_loops
 from scheffe.estimators.counting.reduction import Sums, changed_source
 from scheffe.estimators.counting.rows import Rows
@@ -26,20 +26,32 @@ class Lookup:
 
     def __init__(self, starts: Floats, small: bool = False) -> None:
         self.ends, count = np.append(starts[1:-1], np.inf), len(starts) - 1
-        self.centre = float(starts[count // 2])
-        near = abs(starts[min(count // 2 + 3, count)] - self.centre)
+        inner, half = self.ends[:-1], int(np.clip(count if small else _ENTRIES_PER_CELL * count, *_ENTRIES))
+        # A grid's edges are often round in binary. Seen from 0, each then starts an entry of its own.
+        marks = self._marks(0.0, np.abs(inner[inner != 0]).min(initial=1) / 2, half)
+        before = lookup_loops.buckets(np.nextafter(inner, -np.inf), 0.0, self.shift, self.floor, half)
+        self.decisive = bool(np.all(before < marks))
+        """Whether the table alone gives each value's cell."""
+        if not self.decisive:
+            centre = float(starts[count // 2])
+            # All values nearer than this share one entry, which should have no end of a cell but the centre.
+            marks = self._marks(centre, abs(starts[min(count // 2 + 3, count)] - centre) / 8, half)
+        self.table = np.searchsorted(marks, np.arange(2 * half + 1) + self.decisive).astype(np.uint32)
+
+    def _marks(self, centre: float, near: float, half: int) -> Ints:
+        """Spread the entries from `near` to the furthest end, on each side of a centre. Return the ends'."""
         # The outermost cells may be vast, and any value in them finds the table's last entry all the same.
-        far = max(starts[-2] - self.centre, self.centre - starts[1], near)
+        far = np.abs(self.ends[:-1] - centre).max(initial=near)
         smallest, largest = (int(bits) for bits in np.array([near, far]).view(np.int64))
-        half = int(np.clip(count if small else _ENTRIES_PER_CELL * count, *_ENTRIES))
-        self.shift = max(((largest - smallest) // half).bit_length(), 1)
+        self.centre, self.shift = centre, max(((largest - smallest) // half).bit_length(), 1)
         self.floor = smallest >> self.shift
-        marks = lookup_loops.buckets(self.ends[:-1], self.centre, self.shift, self.floor, half)
-        self.table = np.searchsorted(marks, np.arange(2 * half + 1)).astype(np.uint32)
+        return lookup_loops.buckets(self.ends[:-1], centre, self.shift, self.floor, half)
 
     def locate(self, values: Floats, cells: Codes) -> None:
         """Append each value's cell to its flat index in `cells`. The end cells take all that is past them."""
-        lookup_loops.locate(values, self.ends, self.table, self.centre, self.shift, self.floor, cells)
+        lookup_loops.locate(
+            values, self.ends, self.table, self.centre, self.shift, self.floor, self.decisive, cells
+        )
 
 
 @dataclass(frozen=True)

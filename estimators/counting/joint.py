@@ -1,6 +1,5 @@
 """The joint counts of several columns: counted in a second pass, or moved from other grids in a merge."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +10,14 @@ from scheffe.estimators.counting import pour_loops
 from scheffe.estimators.counting.cells import Cells
 from scheffe.estimators.counting.counter import Counting, check_counted
 from scheffe.estimators.counting.grid import Grid, Joint, fold_generator
-from scheffe.estimators.counting.reduction import Sums, Together
+from scheffe.estimators.counting.reduction import Accumulator, Together
 from scheffe.estimators.counting.rows import Rows
 from scheffe.estimators.masses import margin
 
 _PRODUCT_ROWS = 2**14
 """About this many of a group's rows are enough to tell whether its columns are collinear."""
+_WAITING_BATCHES = 16
+"""A large batch gives only a few of those rows, so this many batches are summed at once."""
 _SINGULAR = 1e-6
 """They are if the least singular value is under this share of the greatest."""
 _ROWS_PER_COLUMN = 4
@@ -24,26 +25,35 @@ _ROWS_PER_COLUMN = 4
 
 
 @dataclass(frozen=True)
-class _Products(Sums):
-    """The sums of products of the columns and a constant, over every so many rows."""
+class _Products:
+    """The reduction to the sums of products of the columns and a constant, over every so many rows."""
 
     centres: Floats
     spreads: Floats
     stride: int
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.centres) + 1,) * 2
+    def start(self) -> Accumulator[Rows, Floats]:
+        sums, waiting = np.zeros((len(self.centres) + 1,) * 2), list[Floats]()
 
-    def adder(self) -> Callable[[Rows, Floats], None]:
-        def add(rows: Rows, sums: Floats) -> None:
-            values = (np.array([x[:: self.stride] for x in rows.values]).T - self.centres) / self.spreads
-            # Scaling each row keeps the rank, and stops one far row from hiding the scatter of the rest.
-            scaled = np.column_stack([values, np.ones(len(values))])
-            scaled /= np.abs(scaled).max(axis=1, keepdims=True)
-            sums += np.einsum("ij,ik->jk", scaled, scaled)
+        def add(rows: Rows) -> None:
+            waiting.append(np.array([x[:: self.stride] for x in rows.values]))
+            if len(waiting) == _WAITING_BATCHES:
+                finish()
 
-        return add
+        def finish() -> Floats:
+            if waiting:
+                values = (np.hstack(waiting).T - self.centres) / self.spreads
+                # Scaling each row keeps the rank, and stops one far row from hiding the scatter of the rest.
+                scaled = np.column_stack([values, np.ones(len(values))])
+                scaled /= np.abs(scaled).max(axis=1, keepdims=True)
+                sums[...] += np.einsum("ij,ik->jk", scaled, scaled)
+                waiting.clear()
+            return sums
+
+        return Accumulator(add, finish)
+
+    def merge(self, first: Floats, second: Floats) -> Floats:
+        return first + second
 
 
 def joint_counting(grid: Grid, marginals: list[Cells], small: bool) -> Together[Rows]:

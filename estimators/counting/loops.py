@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from scheffe.estimators.arrays import Codes, Floats, Ints
+from scheffe.estimators.compiling import compiled
 
 FINE_BITS = 53
 _COARSEST = FINE_BITS + 63
@@ -58,7 +59,7 @@ def _ordered(bits: int) -> int:
     return bits ^ ((bits >> 63) & _MAGNITUDE)
 
 
-@njit(types.UniTuple(types.float64, 2)(types.Array(types.float64, 1, "C", True)), nogil=True, cache=True)
+@compiled(types.UniTuple(types.float64, 2)(types.Array(types.float64, 1, "C", True)))
 def extremes(values: Floats) -> tuple[float, float]:
     """The least and the greatest, of which one is NaN if any value is. Keys can be compared a vector at a
     time, and floats cannot."""
@@ -70,7 +71,7 @@ def extremes(values: Floats) -> tuple[float, float]:
     return float(low.view(np.float64)), float(high.view(np.float64))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _number(keys: Ints, fine: Ints, first: int, past: int, shift: int, most: int, index: Ints) -> int:
     """Count distinct prefixes among some cells' ends, and stop past `most`.
 
@@ -84,7 +85,8 @@ def _number(keys: Ints, fine: Ints, first: int, past: int, shift: int, most: int
         bits += 1
     table, found = np.zeros(1 << bits, np.int32), 0
     for i in range(first, past):
-        for side in range(1 if pairs else 2):
+        alike = not has_fine and keys[0, i] >> coarse == keys[1, i] >> coarse
+        for side in range(1 if pairs or alike else 2):
             other = 1 if pairs else side
             a, b = keys[side, i] >> coarse, keys[other, i] >> coarse
             c, d = (fine[side, i] >> tail, fine[other, i] >> tail) if has_fine else (0, 0)
@@ -110,7 +112,7 @@ def _number(keys: Ints, fine: Ints, first: int, past: int, shift: int, most: int
     return found
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _least_shift(keys: Ints, fine: Ints, first: int, past: int, most: int) -> int:
     """The least shift at which some cells' ends have at most `most` prefixes."""
     low, high = np.int64(0 if fine.shape[1] else FINE_BITS), np.int64(_COARSEST)
@@ -133,7 +135,7 @@ def _least_shift(keys: Ints, fine: Ints, first: int, past: int, most: int) -> in
     return int(low)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def number_cells(starts: Ints, keys: Ints, fine: Ints, exact: int, most: Ints) -> tuple[Ints, Ints]:
     """For each cell, the number of the cell that it joins; and where each group's joined cells start.
 
@@ -178,7 +180,7 @@ def _widen(slots: Ints, at: int, least: int, width: int) -> bool:
     return bool(empty)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def gather(slots: Ints, sums: Floats, regions: Ints) -> tuple[Ints, Floats]:
     """The keys at both ends, and the sums, of some regions' cells."""
     size, i = 0, 0
@@ -195,7 +197,7 @@ def gather(slots: Ints, sums: Floats, regions: Ints) -> tuple[Ints, Floats]:
     return keys, own
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _make_room(slots: Ints, sums: Floats, regions: Ints, g: int, used: int, exact: int, most: int) -> int:
     """Collapse a group's cells if they are too many, and move them to a region that suits. Returns the slots
     now in use, or −1 if too few are left."""
@@ -228,7 +230,7 @@ def _make_room(slots: Ints, sums: Floats, regions: Ints, g: int, used: int, exac
     return used
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def count_rows(
     values: Floats,
     groups: Codes | None,
@@ -282,7 +284,7 @@ def count_rows(
     return i, taken
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def find_cells(values: Floats, groups: Codes | None, starts: Ints, ends: Floats) -> tuple[Ints, Codes]:
     """The rows that lie in one of their group's cells, which are in order and apart; and those cells."""
     rows, cells, found = np.empty(len(values), np.int64), np.empty(len(values), np.int32), 0

@@ -1,12 +1,12 @@
 """The compiled loops that move rows and masses from one set of cells to another, for many groups at once."""
 
 import numpy as np
-from numba import njit
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.compiling import compiled
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _cell_of(x: float, starts: Floats, first: int, past: int) -> int:
     """The last cell in a run that starts at or below x, or the first."""
     while past - first > 1:
@@ -15,7 +15,7 @@ def _cell_of(x: float, starts: Floats, first: int, past: int) -> int:
     return first
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def pour_rows(
     groups: Ints, ends: Floats, sums: Floats, onto: Ints, starts: Floats, enclosures: Floats
 ) -> Floats:
@@ -46,7 +46,7 @@ def pour_rows(
     return poured
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _tilt(lower: Floats, upper: Floats, mass: Floats, i: int, first: int, past: int) -> float:
     """A wide cell's tilt, as in `masses.tilt`."""
     width, found = upper[i] - lower[i], 0.0
@@ -64,7 +64,7 @@ def _tilt(lower: Floats, upper: Floats, mass: Floats, i: int, first: int, past: 
     return max(min(found, 2 * mass[i]), -2 * mass[i])
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def pour_masses(
     groups: Ints, lower: Floats, upper: Floats, mass: Floats, sloped: Flags, onto: Ints, starts: Floats
 ) -> Floats:

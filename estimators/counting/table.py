@@ -6,6 +6,7 @@ from scheffe.estimators.arrays import Codes, Floats, read_only
 from scheffe.estimators.counting import loops
 from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import collapsed, from_keys
+from scheffe.estimators.counting.sieve import PLACE_BITS, Sieve
 from scheffe.estimators.exact import Exact
 
 _MOST_SLOTS = 2**23
@@ -15,6 +16,10 @@ _SLOTS_PER_CELL = 8
 only as slots are used, and a full table is emptied into the cells so far."""
 _LEAST_WAITING = 2**18
 """Rows with remainders wait to be collapsed until they outnumber both this and the cells so far."""
+_SIEVE_ROWS = 2**19, 2**28
+"""A new sieve is made whenever the rows have doubled, but after no fewer and no more rows than these."""
+_MOST_PASSED = 0.2
+"""A sieve that passes a greater share of the rows costs more than it saves, as with atoms or sorted rows."""
 
 
 class CellTable:
@@ -30,6 +35,8 @@ class CellTable:
         self._regions = np.empty((0, 5), dtype=np.int64)
         self._slots = np.empty((0, 0), dtype=np.int64)
         self._used = 0
+        self._sieve: Sieve | None = None
+        self._rows, self._next_sieve = 0, _SIEVE_ROWS[0]
 
     def add(self, column: Exact, groups: Codes | None, weights: Floats | None, count: int) -> None:
         """Add rows, whose groups are numbered below `count`."""
@@ -39,6 +46,34 @@ class CellTable:
             if sum(map(len, self._parts[1:])) > max(len(self._parts[0]), _LEAST_WAITING):
                 self._parts = [self.cells(count)]
             return
+        if groups is None and weights is None and self._fields == 1:
+            values = self._sifted(values, count)
+        self._count(values, groups, weights, count)
+
+    def _sifted(self, values: Floats, count: int) -> Floats:
+        """Those of the first group's values that the sieve leaves to the table."""
+        if self._rows >= self._next_sieve:
+            self._empty_sieve(count)
+            self._next_sieve = self._rows + min(self._rows, _SIEVE_ROWS[1])
+            region = self._regions[:1]
+            if len(self._slots) and region[0, loops.SIZE] and region[0, loops.SHIFT] >= PLACE_BITS:
+                keys, _ = loops.gather(self._slots, self._slots.view(np.float64), region)
+                self._sieve = Sieve(keys, int(region[0, loops.SHIFT]))
+        self._rows += len(values)
+        if self._sieve is None:
+            return values
+        passed = self._sieve.sift(read_only(values))
+        if len(passed) > _MOST_PASSED * len(values):
+            self._empty_sieve(count)
+        return passed
+
+    def _empty_sieve(self, count: int) -> None:
+        """Move the sieve's rows to the table, as so many of each cell's least value, and drop the sieve."""
+        if self._sieve is not None:
+            (values, rows), self._sieve = self._sieve.counted(), None
+            self._count(values, None, rows, count)
+
+    def _count(self, values: Floats, groups: Codes | None, weights: Floats | None, count: int) -> None:
         done = 0
         while done < len(values):
             self._prepare(count)
@@ -54,7 +89,7 @@ class CellTable:
             )
             done += added
             if self._used < 0:
-                self._parts = [self.cells(count)]
+                self._parts = [self._gathered(count)]
 
     def reweight(self, factor: float, count: int) -> None:
         """Multiply the weights so far by a factor."""
@@ -62,6 +97,11 @@ class CellTable:
 
     def cells(self, count: int) -> Cells:
         """All that was added, in no order. The table is left empty."""
+        self._empty_sieve(count)
+        return self._gathered(count)
+
+    def _gathered(self, count: int) -> Cells:
+        """The cells so far with those of the hash table, which is left empty."""
         parts = self._parts
         if len(self._slots):
             keys, sums = loops.gather(self._slots, self._slots.view(np.float64), self._regions)
@@ -82,7 +122,7 @@ class CellTable:
         if len(self._slots) and count == known:
             return
         if len(self._slots) and self._used + 2 * (count - known) > len(self._slots):
-            self._parts = [self.cells(count)]
+            self._parts = [self._gathered(count)]
         if count > known:
             self._regions = np.pad(self._regions, [(0, count - known), (0, 0)])
         if not len(self._slots):

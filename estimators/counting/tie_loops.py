@@ -1,9 +1,9 @@
 """The compiled search for atoms and rounding among a tally's cells. `ties.py` states the rules."""
 
 import numpy as np
-from numba import njit
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.compiling import compiled
 
 LEAST_ATOM = 8
 """The rows that make a value worth counting on its own."""
@@ -29,7 +29,7 @@ _COVERED = 0.95
 """In a rounded column, lighter ties are too, if those that fit hold this share of the tied rows."""
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _rows_per_value(least: Floats, greatest: Floats, rows: Floats, each: Floats) -> None:
     """The rows on each value of a cell. Those of a wide cell are as far apart as the nearest cells' ends."""
     for i in range(len(rows)):
@@ -42,7 +42,7 @@ def _rows_per_value(least: Floats, greatest: Floats, rows: Floats, each: Floats)
             each[i] = max(rows[i] / (1 + (greatest[i] - least[i]) / step), 1.0)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _judge(least: Floats, greatest: Floats, rows: Floats, each: Floats, lonely: Flags, reach: Floats) -> bool:
     """One round, on cells that are not yet atoms. Fills in `reach`, and says whether any is now an atom."""
     n = len(rows)
@@ -100,7 +100,7 @@ def _judge(least: Floats, greatest: Floats, rows: Floats, each: Floats, lonely: 
     return found
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _is_lattice(least: Floats, greatest: Floats, rows: Floats) -> bool:
     regular, total = 0.0, 0.0
     for i in range(1, len(rows) - 1):
@@ -112,7 +112,7 @@ def _is_lattice(least: Floats, greatest: Floats, rows: Floats) -> bool:
     return regular >= _LATTICE * total and (total > 0 or len(rows) < 3)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def find_ties(starts: Ints, ends: Floats, rows: Floats) -> tuple[Flags, Floats, Flags]:
     """Which cells are atoms, the interval that each cell's rows came from, and which groups are lattices."""
     atom, reach = np.zeros(len(rows), np.bool_), np.empty((2, len(rows)))
@@ -151,7 +151,7 @@ def find_ties(starts: Ints, ends: Floats, rows: Floats) -> tuple[Flags, Floats, 
     return atom, reach, lattice
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _heaviest(rows: Floats, among: Flags, most: int) -> tuple[float, int, float]:
     """The least count that at most so many of some cells exceed, and the number and rows of those."""
     low, high, middle, found = 0.0, 0.0, 0.0, (0, 0.0)
@@ -167,7 +167,7 @@ def _heaviest(rows: Floats, among: Flags, most: int) -> tuple[float, int, float]
     return high, found[0], found[1]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def choose_points(starts: Ints, rows: Floats, atom: Flags, tied: Flags, most: int) -> Flags:
     """The values that get cells of their own, at most so many a group: atoms, and then heavy ties, or all
     ties if most rows are tied."""

@@ -6,6 +6,7 @@ every 289th and so on. They are dropped once they are measured.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ _GOLDEN = 0.6180339887498949
 
 
 class Piece(NamedTuple):
-    """The rows of a series that one chunk gave."""
+    """Some rows of a series that one partition gave."""
 
     partition: int
     values: Floats
@@ -83,7 +84,7 @@ class Ordering:
                     left[level] -= len(index)
             passed += len(chunk)
 
-        return Accumulator(add, lambda: kept)
+        return Accumulator(add, lambda: [list(_joined(series)) for series in kept])
 
     def merge(self, first: list[Series], second: list[Series]) -> list[Series]:
         return [
@@ -101,6 +102,15 @@ class Ordering:
             each for level, each in enumerate(kept) if not level or rows[level - 1] == self.room(level - 1)
         ]
         return Order([_by_group(series, number, groups) for series in wanted if series], groups)
+
+
+def _joined(series: Series) -> Iterator[Piece]:
+    """The series in as few pieces as it can be, since each array is slow to send between workers."""
+    for _, run in groupby(series, lambda piece: (piece.partition, id(piece.labels))):
+        partitions, values, codes, labels = zip(*run, strict=True)
+        yield Piece(
+            partitions[0], np.hstack(values), None if codes[0] is None else np.hstack(codes), labels[0]
+        )
 
 
 def _cut(series: Series, room: int) -> Iterator[Piece]:

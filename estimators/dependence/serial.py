@@ -8,6 +8,7 @@ excess too, and a cycle, which is a line in the spectrum, is not counted.
 import numpy as np
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.counting.counter import Lookup
 from scheffe.estimators.design_effect import BROAD_WAVES, END_SHARE, FINE_WAVES
 
 LEAST_ROWS = 100
@@ -93,9 +94,11 @@ def _ranks(values: Floats) -> np.ndarray:
     """Mid-ranks from 0 to twice `_RANKS`, among evenly spaced quantiles."""
     ordered = np.sort(values[:: max(len(values) // (16 * _RANKS), 1) | 1])
     marks = ordered[(np.arange(_RANKS) * 2 + 1) * len(ordered) // (2 * _RANKS)]
-    below = np.searchsorted(marks, values)
-    past = np.searchsorted(marks, marks, "right")
-    return np.where(marks.take(below, mode="clip") == values, past.take(below, mode="clip"), below) + below
+    # Each distinct mark is a cell of its own, and so is the gap on either side.
+    distinct, cells = np.unique(marks), np.zeros(len(values), np.int32)
+    starts = np.append(-np.inf, np.column_stack([distinct, np.nextafter(distinct, np.inf)]))
+    Lookup(np.concatenate([distinct[:1], starts[1:], starts[-1:]]), small=True).locate(values, cells)
+    return np.asarray(np.searchsorted(marks, starts) + np.searchsorted(marks, starts, "right")).take(cells)
 
 
 def _summed(scores: Floats, run: int) -> Floats:

@@ -1,7 +1,7 @@
 """Rules that choose a kernel's bandwidth from a tally (Devroye 1987, §7.10)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, reduce
 
 import numpy as np
@@ -10,7 +10,7 @@ from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import distinct_edges
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.fit import Ranking
-from scheffe.estimators.kernels.folding import smear, unfold
+from scheffe.estimators.kernels.folding import Unfolded, smear, transfer, unfold
 from scheffe.estimators.kernels.shapes import KERNELS, Kernel
 from scheffe.estimators.masses import per_volume
 from scheffe.estimators.selection.cross_validation import CrossValidation
@@ -30,17 +30,29 @@ class Smoother:
     edges: tuple[Floats, ...]
     bounds: Bounds
     periodic: frozenset[int] = frozenset()
+    _matrices: dict[tuple[int, float], Floats] = field(default_factory=dict, init=False, repr=False)
 
-    def along(self, stack: Floats, j: int, h: float) -> Floats:
+    def _unfolded(self, j: int, h: float) -> Unfolded:
         edges, reach = self.edges[j], self.kernel.reaches[-1] * h
-        unfolded = unfold(edges, self.bounds[j], j in self.periodic, (edges[0] - reach, edges[-1] + reach))
-        return unfolded.fold(
-            smear(stack, j + 1, self.kernel, h, edges[:-1], edges[1:], unfolded.edges), j + 1
-        )
+        return unfold(edges, self.bounds[j], j in self.periodic, (edges[0] - reach, edges[-1] + reach))
+
+    def matrix(self, j: int, h: float) -> Floats:
+        """Where the mass of each cell of column j goes, with a row a cell."""
+        edges, unfolded = self.edges[j], self._unfolded(j, h)
+        return unfolded.fold(transfer(self.kernel, h, edges[:-1], edges[1:], unfolded.edges), 0).T
+
+    def _along(self, stack: Floats, j: int, h: float) -> Floats:
+        if len(self.edges) == 1:
+            edges, unfolded = self.edges[j], self._unfolded(j, h)
+            return unfolded.fold(smear(stack, 1, self.kernel, h, edges[:-1], edges[1:], unfolded.edges), 1)
+        # With several columns the cells are few, and many lines and candidates share one matrix.
+        if (j, h) not in self._matrices:
+            self._matrices[j, h] = self.matrix(j, h)
+        return np.asarray(stack.swapaxes(j + 1, -1) @ self._matrices[j, h]).swapaxes(j + 1, -1)
 
     def candidate(self, h: Sequence[float], words: str = "") -> Candidate:
         def fit(stack: Floats, rows: float) -> Floats:
-            return reduce(lambda so_far, j: self.along(so_far, j, h[j]), range(len(h)), stack)
+            return reduce(lambda so_far, j: self._along(so_far, j, h[j]), range(len(h)), stack)
 
         return Candidate("kernel", f"{words}{self.kernel.name} kernel, h = {spelled(h)}", fit)
 
@@ -93,14 +105,7 @@ def search(
     def squares(steps: tuple[float, ...]) -> float:
         """∫f² − 2·Σ f(X)/n, with each row left out of its own term (Rudemo 1982)."""
         h, fit = base * 2.0 ** np.array(steps), tried[steps].fit(sample.mass[None], sample.rows)[0]
-        own = [
-            np.diag(
-                smoother.along(
-                    np.eye(len(sample.widths[j])).reshape(-1, *[1] * j, len(sample.widths[j])), j, h[j]
-                ).squeeze()
-            )
-            for j in range(d)
-        ]
+        own = [np.diag(smoother.matrix(j, h[j])) for j in range(d)]
         others = (fit * sample.rows - reduce(np.multiply.outer, own)) / max(sample.rows - 1, 1)
         return float(per_volume(fit * fit - 2 * sample.mass * others, sample.widths).sum())
 
@@ -112,7 +117,7 @@ def search(
                     validation.enter(tried[steps])
         if by_squares:
             return np.array(min(tried, key=squares))
-        winner = validation.ranking()[0].candidate
+        winner = validation.best()
         return np.array(next(steps for steps, each in tried.items() if each is winner))
 
     best([np.full(d, -2.0)])

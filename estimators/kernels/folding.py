@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.kernels.shapes import Kernel
+from scheffe.estimators.selection.algebra import sparse_product
 
 _MOST_IMAGES = 100
 """A bandwidth that reaches across more copies of the column's range than this is refused."""
@@ -31,10 +31,10 @@ class Unfolded:
         """Add the masses of the images along axis j to the cells that they are images of."""
         if np.array_equal(self.home, np.arange(self.cells)):
             return mass
-        moved, count = np.moveaxis(mass, j, 0), len(self.home)
-        adding = sparse.csc_array((np.ones(count), self.home, np.arange(count + 1)), (self.cells, count))
-        folded: Floats = adding @ moved.reshape(count, -1)
-        return np.moveaxis(folded.reshape(self.cells, *moved.shape[1:]), 0, j)
+        moved, count = mass.swapaxes(j, 0), len(self.home)
+        flat = np.ascontiguousarray(moved.reshape(count, -1))
+        folded = sparse_product(self.home, np.arange(count), np.ones(count), self.cells, flat)
+        return folded.reshape(self.cells, *moved.shape[1:]).swapaxes(0, j)
 
 
 def unfold(edges: Floats, bounds: tuple[float, float], periodic: bool, span: tuple[float, float]) -> Unfolded:
@@ -66,14 +66,16 @@ def transfer(kernel: Kernel, h: float, lower: Floats, upper: Floats, edges: Floa
 
     A source is spread evenly from `lower` to `upper`, which may be equal.
     """
-    narrow = upper - lower < _POINT_WIDTH * h
-    passed = np.empty((len(edges), len(lower)))
-    passed[:, narrow] = kernel.cdf((edges[:, None] - (lower + (upper - lower) / 2)[narrow]) / h)
-    lower, upper = lower[~narrow], upper[~narrow]
-    ends, index = np.unique([lower, upper], return_inverse=True)
+    if (narrow := upper - lower < _POINT_WIDTH * h).any():
+        shares, centres = np.empty((len(edges) - 1, len(lower))), (lower + (upper - lower) / 2)[narrow]
+        shares[:, narrow] = np.diff(kernel.cdf((edges[:, None] - centres) / h), axis=0)
+        shares[:, ~narrow] = transfer(kernel, h, lower[~narrow], upper[~narrow], edges)
+        return shares
+    ends = np.union1d(lower, upper)
     ramps = h * kernel.ramp(np.abs(edges[:, None] - ends) / h)
-    inside = np.clip(edges[:, None], lower, upper) - lower
-    passed[:, ~narrow] = (inside + ramps[:, index[0]] - ramps[:, index[1]]) / (upper - lower)
+    inside = np.minimum(np.maximum(edges[:, None], lower), upper) - lower
+    start, end = (ramps.take(ends.searchsorted(each), 1) for each in (lower, upper))
+    passed = (inside + start - end) / (upper - lower)
     return np.diff(passed, axis=0)
 
 

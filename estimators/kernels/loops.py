@@ -1,16 +1,16 @@
 """The compiled loops that reduce a chunk to kernel partial sums, and those that finish them."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.compiling import compiled
 
 _MOST_OFFSET = 4.0
 """A row's distance from its piece's start is capped at this many bandwidths, so its cube is finite."""
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def add_powers(
     pieces: NDArray[np.int32], values: Floats, weights: Floats | None, cuts: Floats, h: float, sums: Floats
 ) -> None:
@@ -25,7 +25,7 @@ def add_powers(
         sums[piece, 3] += w * t * t * t
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def window_sums(points: Floats, windows: Ints, cuts: Floats, h: float, sums: Floats, p: Floats) -> Floats:
     """Σ P(|x − X|/h) over the rows in each point's window, below x and from x up, for a cubic P.
 
@@ -46,7 +46,7 @@ def window_sums(points: Floats, windows: Ints, cuts: Floats, h: float, sums: Flo
     return totals
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def scatter(
     values: Floats, weights: Floats, marks: Floats, binned: Flags, reaches: Floats, cdf: Floats, sums: Floats
 ) -> None:

@@ -20,7 +20,7 @@ from scheffe.estimators.selection.ridges import unresolved
 from scheffe.estimators.selection.sample import Verdict
 from scheffe.estimators.selection.strata import free_sample, stratified
 
-_FULL_SEARCHES = 20
+FULL_SEARCHES = 20
 """With more groups than this, each gets the quick search."""
 _COARSE = 1 / 8
 """A wide cell of a tally that holds over this share of its group's rows hides their shape."""
@@ -50,7 +50,7 @@ _TOO_FAR = (
 
 def is_quick(pool: Pool) -> bool:
     """With many groups, each gets fewer cells and fewer candidates."""
-    return pool.groups > _FULL_SEARCHES
+    return pool.groups > FULL_SEARCHES
 
 
 def is_batched(tally: Tally, pool: Pool) -> bool:

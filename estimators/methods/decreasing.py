@@ -31,6 +31,9 @@ from scheffe.estimators.words import counted as in_words
 _CELLS = {1: 5000, 2: 400, 3: 96}
 _SEARCH_CELLS = {1: 5000, 2: 320, 3: 48}
 """The most cells an axis, by the number of columns: for a single estimate, and for a search among many."""
+_POLYNOMIAL_CELLS = _SEARCH_CELLS | {3: 64}
+_QUICK_POLYNOMIAL_CELLS = _POLYNOMIAL_CELLS | {2: 48}
+"""The same for `polynomial-bandwidth`. With many groups, finer cells take twice as long and gain under 3%."""
 _MANY_COLUMN_CELLS = 16
 """The cells an axis that the shape is checked on, past three columns."""
 _FLAG = "The rows do not follow a decreasing density, so this estimate is biased. Fit without the shape."
@@ -141,7 +144,7 @@ def polynomial_bandwidth(task: Task) -> Step:
         parameters: Parameters = {"degree": coefficients.shape[1] - 1, "coefficients": coefficients.tolist()}
         return Verdict(refit(candidate, sample), candidate.name, ranking, parameters=parameters)
 
-    return task.on_samples(estimate, _SEARCH_CELLS | {3: 64})
+    return task.on_samples(estimate, _QUICK_POLYNOMIAL_CELLS if task.quick else _POLYNOMIAL_CELLS)
 
 
 @_shaped

@@ -107,7 +107,7 @@ def _choose(task: Task, ranges: Sequence[tuple[float, float]]) -> tuple[list[Axi
         if _words(axes) not in tried:
             tried[_words(axes)] = axes
             validation.enter(Candidate("histogram", _words(axes), binning(sample, axes)))
-    return tried[validation.ranking()[0].candidate.name], validation.leaders()
+    return tried[validation.best().name], validation.leaders()
 
 
 def _bins(counts: Counts, j: int, span: tuple[float, float], wanted: float, nested: bool) -> Axis:

@@ -90,4 +90,4 @@ def _choose(sample: Sample, start: float, end: float, unit: float, quick: bool) 
         candidate = Candidate("lipschitz", f"slope {slope:.4g}", fit)
         tried[candidate] = slope
         validation.enter(candidate)
-    return tried[validation.ranking()[0].candidate], validation.leaders()
+    return tried[validation.best()], validation.leaders()

@@ -33,7 +33,7 @@ def nearest_neighbour(task: Task) -> Draft:
         for count in map(int, counts):
             tried[candidate := balls.candidate(count)] = count
             validation.enter(candidate)
-        best = validation.ranking()[0].candidate
+        best = validation.best()
         return Verdict(
             refit(best, sample), best.name, validation.leaders(), parameters={"neighbours": tried[best]}
         )

@@ -7,10 +7,10 @@ Cells are numbered in C order. Direction 2a leads towards the origin along axis 
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.compiling import compiled
 
 Cells = NDArray[np.int32]
 Bits = NDArray[np.uint8]
@@ -31,7 +31,7 @@ _LEAST_EXPONENT = -1074
 """The least positive float is 2 to this power."""
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def pool(
     density: Floats, volume: Floats, order: Cells, links: Bits, steps: Cells, flow: Floats | None
 ) -> None:
@@ -84,7 +84,7 @@ def pool(
             start = end
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _separate(cells: Cells, links: Bits, steps: Cells, high: Cells, spare: Cells) -> None:
     """Move the high cells to the front, keeping the order on each side, and unlink the two sides."""
     front = back = 0
@@ -103,7 +103,7 @@ def _separate(cells: Cells, links: Bits, steps: Cells, high: Cells, spare: Cells
         cells[front + i] = spare[i]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _staircase(cells: Cells, links: Bits, row: int, gain: Floats, high: Cells) -> int:
     """Mark and count the lower set of greatest gain on two axes. `cells` has the last row first.
 
@@ -127,7 +127,7 @@ def _staircase(cells: Cells, links: Bits, row: int, gain: Floats, high: Cells) -
     return count
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _minimum_cut(
     cells: Cells,
     links: Bits,
@@ -163,7 +163,7 @@ def _minimum_cut(
     return len(cells) - reached
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _push(
     cells: Cells, links: Bits, steps: Cells, label: Cells, flow: Floats, found: Cells, queue: Cells
 ) -> int:
@@ -214,7 +214,7 @@ def _push(
                     budget -= 1
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _distances(cells: Cells, links: Bits, steps: Cells, label: Cells, flow: Floats, found: Cells) -> int:
     """Label cells with their distance from a loss, and list those that reach one, nearest first."""
     done = reached = 0

@@ -2,13 +2,15 @@
 (Birgé 1987; Biau and Devroye 2003). The class is those on [0, 1]^d that are at most B, and S = log(1 + B).
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from scheffe.estimators.arrays import Floats
-from scheffe.estimators.axis import Axis, along, distinct_edges
+from scheffe.estimators.axis import Axis, distinct_edges
+from scheffe.estimators.compiling import compiled
 from scheffe.estimators.fit import Ranking
 from scheffe.estimators.masses import below
 from scheffe.estimators.selection.cross_validation import CrossValidation
@@ -85,23 +87,48 @@ def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: st
     Along each axis in turn, it is a difference of the interpolated cumulative masses.
     """
     windows = []
-    for edges, own in zip(sample.edges, coefficients, strict=True):
-        axis = Axis(edges[:-1], edges[1:], np.zeros(len(edges) - 1, dtype=bool))
+    for edges, widths, own in zip(sample.edges, sample.widths, coefficients, strict=True):
         with np.errstate(over="ignore"):
-            h = np.clip(polyval(axis.centres - edges[0], own), _LEAST_WINDOW * axis.widths, _MOST_WINDOW)
-        windows.append((axis.cut(axis.centres - h / 2), axis.cut(axis.centres + h / 2), axis.widths / h))
+            h = polyval(edges[:-1] + widths / 2 - edges[0], own)
+        windows.append(np.minimum(np.maximum(h, _LEAST_WINDOW * widths), _MOST_WINDOW))
 
     def fit(stack: Floats, rows: float) -> Floats:
-        for j, ((first, start), (last, end), factor) in enumerate(windows, 1):
-            passed = np.cumulative_sum(stack, axis=j, include_initial=True)
-            held = passed.take(last, j) - passed.take(first, j)
-            into_last = stack.take(last, j) * along(end, j, stack.ndim)
-            into_first = stack.take(first, j) * along(start, j, stack.ndim)
-            held += into_last - into_first
-            stack = held * along(factor, j, stack.ndim)
+        for j, (edges, h) in enumerate(zip(sample.edges, windows, strict=True)):
+            lines = np.ascontiguousarray(stack).reshape(-1, len(h), math.prod(stack.shape[j + 2 :]))
+            stack = _box_means(lines, np.array(edges), h).reshape(stack.shape)
         return stack
 
     return Candidate("variable kernel", name, fit)
+
+
+@compiled()
+def _box_means(mass: Floats, edges: Floats, h: Floats) -> Floats:
+    """Along the middle of three axes, each cell's mass at the mean density in a window h wide around it."""
+    outer, cells, inner = mass.shape
+    sides, shares = np.empty((cells, 2), np.uint32), np.empty((cells, 2))
+    for i in range(cells):
+        for side in range(2):
+            x = edges[i] + (edges[i + 1] - edges[i]) / 2 + (side - 0.5) * h[i]
+            cell = np.int64(sides[i - 1, side]) if i else np.int64(0)
+            while cell > 0 and x < edges[cell]:
+                cell -= 1
+            while cell < cells - 1 and x >= edges[cell + 1]:
+                cell += 1
+            lower, upper = edges[cell], edges[cell + 1]
+            sides[i, side], shares[i, side] = cell, (min(max(x, lower), upper) - lower) / (upper - lower)
+    means, passed, factors = np.empty(mass.shape), np.empty(cells), np.empty(cells)
+    for i in range(cells):
+        factors[i] = (edges[i + 1] - edges[i]) / h[i]
+    for a in range(outer):
+        for b in range(inner):
+            line, total = mass[a, :, b], 0.0
+            for i in range(cells):
+                passed[i], total = total, total + line[i]
+            for i in range(cells):
+                first, last = sides[i, 0], sides[i, 1]
+                partly = line[last] * shares[i, 1] - line[first] * shares[i, 0]
+                means[a, i, b] = (passed[last] - passed[first] + partly) * factors[i]
+    return means
 
 
 def search_polynomials(sample: Sample, degree: int | None) -> tuple[Candidate, Floats, Ranking]:
@@ -119,13 +146,16 @@ def search_polynomials(sample: Sample, degree: int | None) -> tuple[Candidate, F
     units = np.exp(np.clip(np.outer(np.log(medians), 1 - powers), -_MOST_LOG, _MOST_LOG))
     tried: dict[bytes, tuple[Candidate, Floats]] = {}
 
+    lines = (*np.eye(len(powers)), np.ones(len(powers)))
+    moves = [[np.outer(np.arange(d) == j, line) for line in lines] for j in range(d)]
+
     def best(offered: Sequence[Floats]) -> Floats:
         for steps in offered:
             if steps.tobytes() not in tried:
                 own = start * 2.0**steps * units
                 tried[steps.tobytes()] = box_kernel(sample, own, f"box kernel, h = {spelled(own)}"), steps
                 validation.enter(tried[steps.tobytes()][0])
-        winner = validation.ranking()[0].candidate
+        winner = validation.best()
         return next(steps for candidate, steps in tried.values() if candidate is winner)
 
     def descend(steps: Floats, sizes: Sequence[float]) -> Floats:
@@ -133,11 +163,7 @@ def search_polynomials(sample: Sample, degree: int | None) -> tuple[Candidate, F
             for _ in range(_SWEEPS):
                 before = steps
                 for j in range(d):
-                    moves = [
-                        np.outer(np.arange(d) == j, line)
-                        for line in (*np.eye(len(powers)), np.ones(len(powers)))
-                    ]
-                    steps = best([steps + sign * size * move for move in moves for sign in (-1, 1)])
+                    steps = best([steps + sign * size * move for move in moves[j] for sign in (-1, 1)])
                 if steps is before:
                     break
         return steps

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
 from scheffe.estimators.axis import Axis
+from scheffe.estimators.compiling import compiled
 from scheffe.estimators.counting import lookup_loops
 from scheffe.estimators.counting.counter import Lookup
 from scheffe.estimators.counting.reduction import Accumulator, FurtherPass, Sums
@@ -29,7 +29,7 @@ _WAITING = 2**16, 256
 """Collected rows are made distinct once there are this many of them, or this many runs of them."""
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _descend(
     cells: NDArray[np.int32], shares: Floats, first: NDArray[np.int32], live: Flags, index: Ints
 ) -> int:
@@ -48,7 +48,7 @@ def _descend(
     return left
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _shares(values: Floats, cells: NDArray[np.int32], lower: Floats, inverse: Floats) -> tuple[Floats, Ints]:
     shares, index = np.empty(len(values)), np.empty(len(values), np.int64)
     for i in range(len(values)):

@@ -1,10 +1,10 @@
 """The compiled loops over ranks. They are serial: Dask supplies the threads."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Codes, Floats
+from scheffe.estimators.compiling import compiled
 
 NARROW = 1e-8
 """An interval of ranks that is no wider than this counts as a point."""
@@ -14,14 +14,14 @@ _BOTH = 3
 """A pair's table has, at each knot: the density, its integral along each column, and that along both."""
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _bucket(u: float) -> int:
     bits = int(np.float64(min(u, 1 - u)).view(np.int64))
     near = min(max((bits >> _SHIFT) - _FLOOR, 0), HALF - 1)
     return int(near if u < 0.5 else 2 * HALF - 1 - near)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def buckets(ranks: Floats) -> Codes:
     """A number for each rank that never falls as it rises."""
     found = np.empty(len(ranks), np.int32)
@@ -30,7 +30,7 @@ def buckets(ranks: Floats) -> Codes:
     return found
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _cell(u: float, knots: Floats, firsts: Codes) -> int:
     bucket = np.uint32(_bucket(u))
     cell, last = firsts[bucket], firsts[bucket + np.uint32(1)]
@@ -43,7 +43,7 @@ def _cell(u: float, knots: Floats, firsts: Codes) -> int:
     return int(cell + (u >= knots[np.uint32(last)] and last > cell))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def cells(ranks: Floats, knots: Floats, firsts: Codes) -> Codes:
     """The interval between knots that each rank is in. `firsts` has the first that each bucket meets."""
     found = np.empty(len(ranks), np.int32)
@@ -52,7 +52,7 @@ def cells(ranks: Floats, knots: Floats, firsts: Codes) -> Codes:
     return found
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def linear(values: Floats, pieces: Codes, lines: Floats) -> Floats:
     """A piecewise linear function. Each of `lines` is a piece's start, the value there and the slope."""
     found = np.empty(len(values))
@@ -62,7 +62,7 @@ def linear(values: Floats, pieces: Codes, lines: Floats) -> Floats:
     return found
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _place(u: float, knots: Floats, firsts: Codes) -> tuple[int, float, float]:
     """A rank's cell, how far into it the rank is as a share, and its width."""
     cell = _cell(u, knots, firsts)
@@ -73,13 +73,13 @@ def _place(u: float, knots: Floats, firsts: Codes) -> tuple[int, float, float]:
 Place = tuple[int, float, float]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _value(table: Floats, at: int, stride: int, place: Place) -> float:
     at += place[0] * stride
     return float(table[np.uint32(at)] + place[1] * (table[np.uint32(at + stride)] - table[np.uint32(at)]))
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _integral(table: Floats, at: int, stride: int, ahead: int, place: Place) -> float:
     """Of a line of the table, up to a place. Its integrals up to the knots are `ahead` of its values."""
     cell, share, width = place
@@ -88,7 +88,7 @@ def _integral(table: Floats, at: int, stride: int, ahead: int, place: Place) -> 
     return float(table[np.uint32(at + ahead)] + width * share * (start + share / 2 * (end - start)))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _mean(table: Floats, at: int, stride: int, ahead: int, low: Place, high: Place, span: float) -> float:
     """Of a line of the table, over an interval or at a point."""
     if span <= NARROW:
@@ -98,7 +98,7 @@ def _mean(table: Floats, at: int, stride: int, ahead: int, low: Place, high: Pla
     )
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _given(
     table: Floats, own: int, other: int, ahead: int, place: Place, low: Place, high: Place, span: float
 ) -> tuple[float, float]:
@@ -112,7 +112,7 @@ def _given(
     return min(max(rank, 0.0), 1.0), start + share * (end - start)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def conditioned(
     table: Floats, a: Floats, a_firsts: Codes, b: Floats, b_firsts: Codes, first: Floats, second: Floats
 ) -> tuple[Floats, Floats, Floats]:
@@ -154,7 +154,7 @@ def conditioned(
     return new_first, new_second, density
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def inverted(
     table: Floats, own: Floats, knots: Floats, firsts: Codes, side: int, ranks: Floats, given: Floats
 ) -> Floats:
@@ -181,7 +181,7 @@ def inverted(
     return found
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def add_gradients(bins: NDArray[np.uint8], nodes: Codes, gradients: Floats, sums: Floats) -> None:
     """Add each row's two gradients to `sums`, at its node and its bin of each feature."""
     for i in range(len(bins)):

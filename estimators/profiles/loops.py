@@ -5,6 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Ints
+from scheffe.estimators.compiling import compiled
 
 Bytes = NDArray[np.uint8]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -19,7 +20,7 @@ def _mixed(word: np.uint64) -> np.uint64:
     return word ^ (word >> np.uint64(31))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def hash_strings(offsets: Ints, data: Bytes) -> Ints:
     """A hash of 64 bits for each string. Stores hold these, so the function must never change."""
     hashes = np.empty(len(offsets) - 1, np.int64)
@@ -38,7 +39,7 @@ def hash_strings(offsets: Ints, data: Bytes) -> Ints:
     return hashes
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def number_pairs(groups: Ints, hashes: Ints) -> tuple[Ints, Ints]:
     """A number for each pair of a group and a hash, from 0 as they first come; and where each first comes."""
     bits = 4
@@ -61,7 +62,7 @@ def number_pairs(groups: Ints, hashes: Ints) -> tuple[Ints, Ints]:
     return numbers, firsts[:found]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def take_strings(offsets: Ints, data: Bytes, index: Ints, longest: int) -> tuple[Ints, Bytes]:
     """The strings at some places, each cut to `longest` bytes."""
     taken = np.zeros(len(index) + 1, np.int64)

@@ -6,9 +6,9 @@ It takes the steps of `layout`, `strata`, `diffusion` and `verdict`, on fewer ce
 # Compiled code can seed the legacy generator for each group, and cannot make a new `Generator`.
 
 import numpy as np
-from numba import njit
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
+from scheffe.estimators.compiling import compiled
 from scheffe.estimators.selection import diffusion, verdict
 from scheffe.estimators.selection.cross_validation import LIKELIHOOD_FLOOR
 from scheffe.estimators.selection.loops import diffuse, duel
@@ -41,7 +41,7 @@ _HOPELESS = 30.0
 _TINY = 1e-300
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _outer_edge(reach: Floats, rows: Floats, sign: int, limit: float, fallback: float) -> float:
     """About one gap between rows past the extreme, or the limit if that is near."""
     side, extreme, passed, inner = (sign + 1) // 2, -np.inf, 0.0, 0.0
@@ -57,7 +57,7 @@ def _outer_edge(reach: Floats, rows: Floats, sign: int, limit: float, fallback: 
     return limit if sign * limit - extreme < END_ROWS * gap else sign * (extreme + gap)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _quantile_edges(ends: Floats, rows: Floats, start: float, end: float) -> Floats:
     total = 0.0
     for each in rows:
@@ -75,7 +75,7 @@ def _quantile_edges(ends: Floats, rows: Floats, start: float, end: float) -> Flo
     return edges[: size + 1]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _refined(coarse: Floats, ends: Floats, integer: bool) -> Floats:
     """The edges with wide cells graded and cut evenly, and none within a cell of the tally."""
     cells, span = len(coarse) - 1, coarse[-1] - coarse[0]
@@ -112,7 +112,7 @@ def _refined(coarse: Floats, ends: Floats, integer: bool) -> Floats:
     return edges[: size + 1]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _folds(
     edges: Floats, reach: Floats, weights: Floats, lumps: Floats, rounded: Flags
 ) -> tuple[Floats, Floats]:
@@ -145,7 +145,7 @@ def _folds(
     return folds, steps
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _quantile(level: float, passed: Floats, edges: Floats) -> float:
     low, high = 0, len(passed) - 1
     while high - low > 1:
@@ -155,7 +155,7 @@ def _quantile(level: float, passed: Floats, edges: Floats) -> float:
     return float(edges[low] + min(max(share, 0.0), 1.0) * (edges[high] - edges[low]))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _bandwidths(edges: Floats, passed: Floats, steps: Floats, rows: float) -> Floats:
     """For each level and kind of kernel in turn, h at the inner edges, as in `diffusion.bandwidths`."""
     cells = len(edges) - 1
@@ -189,7 +189,7 @@ def _bandwidths(edges: Floats, passed: Floats, steps: Floats, rows: float) -> Fl
     return h
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _fit_model(model: int, edges: Floats, stack: Floats, out: Floats) -> None:
     """For each column of masses, the likeliest law whose log density is linear in two terms."""
     cells = len(stack)
@@ -241,7 +241,7 @@ def _fit_model(model: int, edges: Floats, stack: Floats, out: Floats) -> None:
                 break
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _best_cut(edges: Floats, passed: Floats, start: int, end: int) -> tuple[int, float]:
     """The edge that best parts a bin in two, and what that gains in log-likelihood a row."""
     mass, width, cut, best = passed[end] - passed[start], edges[end] - edges[start], start, 0.0
@@ -253,7 +253,7 @@ def _best_cut(edges: Floats, passed: Floats, start: int, end: int) -> tuple[int,
     return cut, best * mass
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _fit_partition(edges: Floats, stack: Floats, rows: float, out: Floats) -> int:
     """As in `partition`, but by splitting bins in turn. Returns the bins of the last column of masses."""
     cells, penalty = len(stack), np.log(rows + 2) / rows
@@ -283,7 +283,7 @@ def _fit_partition(edges: Floats, stack: Floats, rows: float, out: Floats) -> in
     return bins
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _fit(
     candidate: int, edges: Floats, widths: Floats, h: Floats, stack: Floats, rows: float
 ) -> tuple[Floats, float]:
@@ -311,7 +311,7 @@ def _fit(
     return _normalised(out), parameters
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _normalised(stack: Floats) -> Floats:
     """Each column scaled in place to sum to 1. One with no mass becomes even."""
     for m in range(stack.shape[1]):
@@ -323,7 +323,7 @@ def _normalised(stack: Floats) -> Floats:
     return stack
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _cross_validate(
     edges: Floats, widths: Floats, h: Floats, folds: Floats, passed: Floats, rows: float
 ) -> Floats:
@@ -373,7 +373,7 @@ def _cross_validate(
     return judged
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _finalists(judged: Floats, rows: float) -> tuple[int, int, float]:
     """The likeliest model and kernel that tie for the minimum distance, and the model's weight."""
     least, model, kernel = np.inf, 0, len(MODELS)
@@ -389,7 +389,7 @@ def _finalists(judged: Floats, rows: float) -> tuple[int, int, float]:
     return model, kernel, (1.0 if judged[1, model] > judged[1, kernel] else behind) / (1 + behind)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _moved(again: tuple[Floats, Floats], weight: float, first: Floats) -> float:
     total = 0.0
     for i in range(len(first)):
@@ -398,7 +398,7 @@ def _moved(again: tuple[Floats, Floats], weight: float, first: Floats) -> float:
     return total / _REPLICATES
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _misfit(mass: Floats, passed: Floats, rows: float) -> float:
     """As in `verdict`: the gap to the rows in blocks of equal mass, where that is beyond noise."""
     worst = 0.0
@@ -415,7 +415,7 @@ def _misfit(mass: Floats, passed: Floats, rows: float) -> float:
     return worst
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _estimate(
     edges: Floats, folds: Floats, steps: Floats, rows: float, mass: Floats, noise: Floats, found: Floats
 ) -> None:
@@ -456,7 +456,7 @@ def _estimate(
     )
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _grown(array: Floats, size: int) -> Floats:
     if size <= array.shape[1]:
         return array
@@ -467,7 +467,7 @@ def _grown(array: Floats, size: int) -> Floats:
     return larger
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def smooth_groups(
     starts: Ints, cells: Floats, rounded: Flags, limits: Floats, integer: Flags, seeds: Ints
 ) -> tuple[Ints, Floats, Floats]:
@@ -506,7 +506,7 @@ def smooth_groups(
     return onto, out[:, : onto[-1]].copy(), found
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def cut_at_points(
     groups: Ints, lower: Floats, upper: Floats, own: Ints, points: Floats
 ) -> tuple[Ints, Floats, Ints]:

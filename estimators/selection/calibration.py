@@ -6,9 +6,9 @@ counted one. The band is inside the 95% intervals.
 """
 
 import numpy as np
-from numba import njit
 
 from scheffe.estimators.arrays import Flags, Floats
+from scheffe.estimators.compiling import compiled
 
 _STANDARD_ERRORS, _SPARE_ROWS = 1.8, 0.75
 """The band's half width on the arcsine scale, and the rows that it allows beyond that."""
@@ -24,14 +24,14 @@ _FLOOR = 1e-9
 """The counts' share in the masses to be scaled, which shapes a stretch that the curve left empty."""
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _reach(share: float, rows: float, errors: float, spare: float) -> float:
     """The top of the band around a share."""
     angle = np.arcsin(np.sqrt(min(share + spare * (1 - share) / rows, 1.0))) + errors / (2 * np.sqrt(rows))
     return float(min(np.sin(min(angle, np.pi / 2)) ** 2, 1 - _LEAST_SHARE * (1 - share)))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def calibrated(mass: Floats, counted: Floats, squares: Floats, atom: Flags, rounded: bool) -> Floats:
     """The masses of one column's cells, or the same array if they need no change. Atoms stay as they are.
 

@@ -1,7 +1,7 @@
 """Cross-validation of candidates by the minimum-distance rule, with the folds' scores pooled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -22,6 +22,8 @@ _LEAST_RISE = 1e-9
 """A smaller relative rise between cells is rounding, and makes no peak."""
 _LEADERS = 6
 """How many of the best candidates are reported."""
+_BLOCK_CELLS = 2**19
+"""Residuals are held in blocks of about this size, so that few calls score a fit against them all."""
 _TINY = 1e-300
 """Guards against the logarithm of zero."""
 
@@ -34,18 +36,25 @@ class Scoreboard:
     """
 
     def __init__(self) -> None:
-        self._residuals: list[NDArray[np.float32]] = []
-        self.scores: list[float] = []
+        self._blocks: list[NDArray[np.float32]] = []
+        self._scores = np.empty(0)
+
+    @property
+    def scores(self) -> list[float]:
+        return list(self._scores.tolist())
 
     def add(self, residual: Floats) -> None:
         """Score one more fit against all the earlier ones, and update their scores."""
-        own, worst = residual.astype(np.float32, order="C").ravel(), 0.0
-        for index, rival in enumerate(self._residuals):
-            mine, theirs = loops.duel(own, rival)
-            worst = max(worst, mine)
-            self.scores[index] = max(self.scores[index], theirs)
-        self._residuals.append(own)
-        self.scores.append(worst)
+        size = _BLOCK_CELLS // max(residual.size, 1) + 1
+        if not (place := len(self._scores) % size):
+            self._blocks.append(np.empty((size, residual.size), np.float32))
+        own = self._blocks[-1][place]
+        own.reshape(residual.shape)[...] = residual
+        worst = max(
+            loops.duels(own, block, self._scores[k * size : (k + 1) * size])
+            for k, block in enumerate(self._blocks)
+        )
+        self._scores = np.append(self._scores, worst)
 
 
 @dataclass(frozen=True)
@@ -97,10 +106,13 @@ class CrossValidation:
 
     def ranking(self) -> list[Entry]:
         """Every entry so far, from the least minimum-distance score to the greatest."""
-        scored = (
-            replace(each, score=score) for each, score in zip(self._entered, self._board.scores, strict=True)
-        )
-        return sorted(scored, key=lambda entry: entry.score)
+        scored = zip(self._entered, self._board.scores, strict=True)
+        entries = (Entry(each.candidate, score, each.likelihood, each.peaks) for each, score in scored)
+        return sorted(entries, key=lambda entry: entry.score)
+
+    def best(self) -> Candidate:
+        """The first of the ranking."""
+        return self._entered[np.argmin(self._board.scores)].candidate
 
     def leaders(self) -> Ranking:
         """The names and scores of the best few candidates."""

@@ -1,5 +1,6 @@
 """Smoothing by diffusion: a kernel estimate on uneven cells, for any bandwidth function, in linear time."""
 
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,8 +18,8 @@ STEPS = 4
 """Implicit time steps in one smoothing. With more, the kernel is closer to a Gaussian."""
 _ADAPTIVITY = {0.0: "fixed", 0.5: "half-adaptive", 1.0: "adaptive"}
 """The exponents α that `bandwidths` is tried with, and their names."""
-_PROBES = 32
-"""The median window is taken over this many evenly spaced quantiles."""
+_PROBES = np.linspace(0, 1, 65)[1::2]
+"""The median window is taken over these quantiles."""
 TAPER = 0.6
 """Next to an end of the range, a window reaches this share of the way to it."""
 WIDEST_SHARE = 0.25
@@ -45,7 +46,7 @@ _ROUNDS = 2
 
 def diffuse(stack: Floats, j: int, widths: Floats, h: Floats, periodic: bool = False) -> Floats:
     """A stack of masses, smoothed along column j by a kernel of standard deviation h at the inner edges."""
-    moved, count = np.array(np.moveaxis(stack, j + 1, 0), order="C"), len(widths)
+    moved, count = np.array(stack.swapaxes(j + 1, 0), order="C"), len(widths)
     if periodic and count > 1:
         # On three turns laid end to end, what leaves the middle one is wrapped back onto it.
         turns = np.concatenate([np.zeros_like(moved), moved, np.zeros_like(moved)])
@@ -54,7 +55,7 @@ def diffuse(stack: Floats, j: int, widths: Floats, h: Floats, periodic: bool = F
         moved = turns.reshape(3, *moved.shape).sum(axis=0)
     else:
         loops.diffuse(moved.reshape(count, -1), widths, h, STEPS)
-    return np.moveaxis(moved, 0, j + 1)
+    return moved.swapaxes(0, j + 1)
 
 
 def sharpened(stack: Floats, j: int, widths: Floats, h: Floats, periodic: bool = False) -> Floats:
@@ -73,7 +74,7 @@ def bandwidths(sample: Sample, j: int, share: float, adaptivity: float) -> Float
     over the rows. So α = 0 gives a fixed bandwidth, and α = 1 one like the nearest-neighbour estimate's.
     """
     edges, passed = sample.edges[j], sample.cumulative[j]
-    at = np.append(passed[1:-1], np.linspace(0, 1, 2 * _PROBES + 1)[1::2])
+    at = np.append(passed[1:-1], _PROBES)
     if j in sample.periodic:
         edges, passed = three_turns(edges), three_turns(passed)
         below, above = at - share, at + share
@@ -82,8 +83,8 @@ def bandwidths(sample: Sample, j: int, share: float, adaptivity: float) -> Float
         below = at - share * np.tanh(TAPER * at / share)
         above = at + share * np.tanh(TAPER * (1 - at) / share)
     width = (np.interp(above, passed, edges) - np.interp(below, passed, edges)) * (share / (above - below))
-    typical = float(np.median(width[-_PROBES:]))
-    return np.asarray(typical ** (1 - adaptivity) * width[:-_PROBES] ** adaptivity)
+    typical = statistics.median(width[-len(_PROBES) :].tolist())
+    return np.asarray(typical ** (1 - adaptivity) * width[: -len(_PROBES)] ** adaptivity)
 
 
 @dataclass(frozen=True)

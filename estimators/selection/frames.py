@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -58,10 +59,10 @@ def frames(sample: Sample, marginals: Sequence[Floats]) -> list[Frame]:
 
 def normal_scores(mass: Floats, rows: float) -> Floats:
     """Φ⁻¹(F) at each edge of a column, where F is the cdf of its masses with one more row spread evenly."""
-    from scipy.special import ndtri
-
     passed = np.cumulative_sum(mass + 1 / (rows * len(mass)), include_initial=True) + _END_ROWS / rows
-    return np.asarray(ndtri(passed / (passed[-1] + passed[0])))
+    levels = np.minimum(passed / (passed[-1] + passed[0]), np.nextafter(1, 0))
+    # SciPy would take a fifth of a second to import.
+    return np.array(list(map(NormalDist().inv_cdf, levels.tolist())))
 
 
 def covariance(mass: Floats, centres: list[Floats]) -> Floats:

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.compiling import compiled
+from scheffe.estimators.selection.algebra import dot, eliminate
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.partition import partition
 from scheffe.estimators.selection.sample import LENIENCE, LENIENT_ROWS, Candidate, Sample
@@ -106,36 +108,60 @@ def _newton(
 
     Returns the weights, the cells' fitted masses and the log-likelihood.
     """
-
-    def evaluate(weights: Floats) -> tuple[Floats, float]:
-        logs = offset + weights @ terms
-        logs -= logs.max()
-        fitted = np.exp(np.maximum(logs, _LEAST_LOG))
-        total = fitted.sum()
-        return fitted / total, rows * float(mass @ logs - np.log(total))
-
-    fitted, likelihood = evaluate(weights)
+    fitted, likelihood = _evaluated(terms, offset, mass, weights)
     for _ in range(_NEWTON_STEPS if len(terms) else 0):
         slope = terms @ (mass - fitted)
         step = _inverse_information(terms, fitted) @ slope
         if rows * (slope @ step) < _CONVERGED:
             break
         for length in _STEP_LENGTHS:
-            trial = evaluate(weights + length * step)
+            trial = _evaluated(terms, offset, mass, weights + length * step)
             if trial[1] > likelihood:
                 weights, (fitted, likelihood) = weights + length * step, trial
                 break
         else:
             break
-    return weights, fitted, likelihood
+    return weights, fitted, rows * likelihood
 
 
+@compiled(error_model="numpy")
+def _evaluated(terms: Floats, offset: Floats, mass: Floats, weights: Floats) -> tuple[Floats, float]:
+    """The cells' fitted masses, and the log-likelihood of a row."""
+    logs, fitted, greatest, total = offset.copy(), np.empty(len(mass)), -np.inf, 0.0
+    for k in range(len(terms)):
+        for i in range(len(mass)):
+            logs[i] += weights[k] * terms[k, i]
+    for i in range(len(mass)):
+        greatest = max(greatest, logs[i])
+    for i in range(len(mass)):
+        logs[i] -= greatest
+        fitted[i] = np.exp(max(logs[i], _LEAST_LOG))
+        total += fitted[i]
+    for i in range(len(mass)):
+        fitted[i] /= total
+    return fitted, dot(mass, logs) - np.log(total)
+
+
+@compiled(error_model="numpy")
 def _inverse_information(terms: Floats, fitted: Floats) -> Floats:
-    centred = terms - (terms @ fitted)[:, None]
-    information = (centred * fitted) @ centred.T
-    spread = np.sqrt(np.diag(information)) + _LEAST_SPREAD
-    outer = np.outer(spread, spread)
-    return np.asarray(np.linalg.inv(information / outer + _RIDGE * np.eye(len(terms))) / outer)
+    size, cells = terms.shape
+    centred, weighted, spread = np.empty((size, cells)), np.empty(cells), np.empty(size)
+    system, inverse = np.empty((size, 2 * size)), np.empty((size, size))
+    for a in range(size):
+        mean = dot(terms[a], fitted)
+        for i in range(cells):
+            centred[a, i] = terms[a, i] - mean
+            weighted[i] = centred[a, i] * fitted[i]
+        spread[a] = np.sqrt(dot(weighted, centred[a])) + _LEAST_SPREAD
+        for b in range(a + 1):
+            system[a, b] = system[b, a] = dot(weighted, centred[b]) / (spread[a] * spread[b])
+            system[a, size + b] = system[b, size + a] = 1.0 if a == b else 0.0
+        system[a, a] += _RIDGE
+    eliminate(system)
+    for a in range(size):
+        for b in range(size):
+            inverse[a, b] = system[a, size + b] / (spread[a] * spread[b])
+    return inverse
 
 
 class _Search:
@@ -190,10 +216,11 @@ class _Search:
         ):
             root = np.sqrt(self.fitted + _OBSERVED_WEIGHT * self.mass)
             basis = np.linalg.qr(np.vstack([root, self.design[self.chosen] * root]).T)[0]
-            sizes, explained = self.squares @ (root * root), self.design @ (basis * root[:, None])
-            left = sizes - np.einsum("ij,ij->i", explained, explained)
             residual = (self.mass - self.fitted) / root
-            slopes = self.design @ (root * (residual - basis @ (residual @ basis)))
+            residual -= basis @ (residual @ basis)
+            products = self.design @ (np.column_stack([residual, basis]) * root[:, None])
+            sizes, slopes, explained = self.squares @ (root * root), products[:, 0], products[:, 1:]
+            left = sizes - np.einsum("ij,ij->i", explained, explained)
             gains = self.sample.rows / 2 * slopes**2 / np.maximum(left, _COLLINEAR * sizes + _TINY)
             gains = np.where(left > _COLLINEAR * sizes, gains / self.penalties, -1)
             if smooth:

@@ -5,6 +5,7 @@ from numba import njit, types
 from numpy.typing import NDArray
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.compiling import compiled
 
 _VECTOR = types.float64[::1]
 _MATRIX = types.float64[:, ::1]
@@ -47,7 +48,7 @@ def _sweep_four(mass: Floats, k: int, forward: Floats, backward: Floats, inverse
         row[k], row[k + 1], row[k + 2], row[k + 3] = a, b, c, d
 
 
-@njit(types.void(_MATRIX, _VECTOR, _VECTOR, types.int64), nogil=True, cache=True)
+@compiled(types.void(_MATRIX, _VECTOR, _VECTOR, types.int64))
 def diffuse(mass: Floats, widths: Floats, h: Floats, steps: int) -> None:
     """Implicit steps of ∂f/∂t = ∂/∂x(h²/2 · ∂f/∂x) up to t = 1, down each column of `mass`, in place.
 
@@ -75,7 +76,7 @@ def diffuse(mass: Floats, widths: Floats, h: Floats, steps: int) -> None:
             _sweep(mass, columns - columns % 4, columns, forward, backward, inverse)
 
 
-@njit(types.void(_MATRIX, _VECTOR, _VECTOR, _VECTOR, _MATRIX), nogil=True, cache=True)
+@compiled(types.void(_MATRIX, _VECTOR, _VECTOR, _VECTOR, _MATRIX))
 def spread(mass: Floats, lower: Floats, upper: Floats, edges: Floats, out: Floats) -> None:
     """Spread row i of `mass` evenly from `lower[i]` to `upper[i]`, and add it to the cells of `out`."""
     last, cell = len(edges) - 2, 0
@@ -95,7 +96,7 @@ def spread(mass: Floats, lower: Floats, upper: Floats, edges: Floats, out: Float
             at += 1
 
 
-@njit(types.UniTuple(types.float64, 2)(_SINGLES, _SINGLES), nogil=True, cache=True, fastmath=True)
+@compiled(types.UniTuple(types.float64, 2)(_SINGLES, _SINGLES), fastmath=True)
 def duel(first: NDArray[np.float32], second: NDArray[np.float32]) -> tuple[float, float]:
     """The minimum-distance scores of two fits f and g against each other, from residuals f − μ and g − μ.
 
@@ -109,7 +110,17 @@ def duel(first: NDArray[np.float32], second: NDArray[np.float32]) -> tuple[float
     return float(one), float(other)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
+def duels(own: NDArray[np.float32], rivals: NDArray[np.float32], scores: Floats) -> float:
+    """A fit's worst score in a `duel` with each of the first few rivals, whose worst `scores` are updated."""
+    worst = 0.0
+    for k in range(len(scores)):
+        mine, theirs = duel(own, rivals[k])
+        worst, scores[k] = max(worst, mine), max(scores[k], theirs)
+    return worst
+
+
+@compiled()
 def slide(mass: Floats, old: Floats, new: Floats, shifts: Floats, out: Floats) -> None:
     """Move each line of `mass` by its own shift, from the cells between `old` to those between `new`."""
     for line in range(len(mass)):

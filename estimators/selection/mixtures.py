@@ -1,8 +1,11 @@
 """Parametric fits: a normal law or a mixture of a few, on the plain scale or a logarithmic one."""
 
 import numpy as np
+from numba import njit
 
 from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.compiling import compiled
+from scheffe.estimators.selection.algebra import dot, eliminate
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.sample import LENIENCE, LENIENT_ROWS, Candidate, Sample
 from scheffe.estimators.selection.scales import Scale, scales
@@ -69,6 +72,12 @@ _TINY = 1e-300
 """Guards against the logarithm of zero."""
 
 
+@njit(inline="always")
+def _within(x: float, most: float) -> float:
+    return min(max(x, -most), most)
+
+
+@compiled(error_model="numpy")
 def _components(parameters: Floats, edges: Floats) -> tuple[Floats, Floats, Floats]:
     """Evaluate components, given as rows of (log weight, mean, log σ), on the cells between some edges.
 
@@ -76,12 +85,72 @@ def _components(parameters: Floats, edges: Floats) -> tuple[Floats, Floats, Floa
 
     The cell's own variance is added to σ², which makes up for taking the density at its centre.
     """
-    widths = edges[1:] - edges[:-1]
-    limits = np.array([_MOST_LOG, _MOST_MEAN, _MOST_LOG_SIGMA])
-    logs, means, spreads = np.clip(parameters, -limits, limits).T[:, :, None]
-    precision = 1 / np.sqrt(np.exp(2 * spreads) + widths * widths / 12)
-    z = (edges[:-1] + widths / 2 - means) * precision
-    return np.exp(np.maximum(logs - z * z / 2, -_MOST_LOG)) * precision * widths, z, precision
+    shape = len(parameters), len(edges) - 1
+    parts, z, precision = np.empty(shape), np.empty(shape), np.empty(shape)
+    for k in range(len(parameters)):
+        log_weight, mean = _within(parameters[k, 0], _MOST_LOG), _within(parameters[k, 1], _MOST_MEAN)
+        variance = np.exp(2 * _within(parameters[k, 2], _MOST_LOG_SIGMA))
+        for i in range(len(edges) - 1):
+            width = edges[i + 1] - edges[i]
+            precision[k, i] = 1 / np.sqrt(variance + width * width / 12)
+            z[k, i] = (edges[i] + width / 2 - mean) * precision[k, i]
+            height = np.exp(max(log_weight - z[k, i] * z[k, i] / 2, -_MOST_LOG))
+            parts[k, i] = height * precision[k, i] * width
+    return parts, z, precision
+
+
+@compiled(error_model="numpy")
+def _evaluated(parameters: Floats, edges: Floats, mass: Floats, floor: float) -> tuple[Floats, float, Floats]:
+    """The cells' fitted masses, the log-likelihood of a row, and its information with its gradient beside it.
+
+    `floor` is added to each fitted mass in the likelihood.
+    """
+    parts, z, precision = _components(parameters, edges)
+    size, cells, total, likelihood = 3 * len(parts), len(mass), 0.0, 0.0
+    fitted, slopes, scaled = np.empty(cells), np.empty((size, cells)), np.empty(cells)
+    for i in range(cells):
+        fitted[i] = 0.0
+        for k in range(len(parts)):
+            fitted[i] += parts[k, i]
+        total += fitted[i]
+    for i in range(cells):
+        fitted[i] = fitted[i] / total + _TINY
+        likelihood += mass[i] * np.log(fitted[i] + floor)
+    for k in range(len(parts)):
+        sigma = np.exp(_within(parameters[k, 2], _MOST_LOG_SIGMA))
+        for i in range(cells):
+            slopes[3 * k, i] = part = parts[k, i] / total
+            slopes[3 * k + 1, i] = part * z[k, i] * precision[k, i]
+            slopes[3 * k + 2, i] = part * (z[k, i] * z[k, i] - 1) * (precision[k, i] * sigma) ** 2
+    system = np.empty((size, size + 1))
+    for a in range(size):
+        total = 0.0
+        for i in range(cells):
+            total += slopes[a, i]
+        for i in range(cells):
+            slopes[a, i] -= total * fitted[i]
+            scaled[i] = slopes[a, i] / (fitted[i] + floor)
+        for b in range(a + 1):
+            system[a, b] = system[b, a] = dot(scaled, slopes[b])
+        system[a, size] = dot(scaled, mass)
+    return fitted, likelihood, system
+
+
+@compiled(error_model="numpy")
+def _stepped(parameters: Floats, system: Floats, damping: float) -> tuple[Floats, float]:
+    """The parameters after one damped step, and twice the gain in a row's log-likelihood that it predicts."""
+    size, solved, moved, gain = len(system), system.copy(), parameters.copy(), 0.0
+    for a in range(size):
+        solved[a, a] += (damping + _RELATIVE_RIDGE) * system[a, a] + _ABSOLUTE_RIDGE
+    eliminate(solved)
+    for a in range(size):
+        gain += system[a, size] * solved[a, size]
+    for k in range(len(parameters)):
+        sigma = np.exp(_within(parameters[k, 2], _MOST_LOG_SIGMA))
+        moved[k, 0] += _within(solved[3 * k, size], _MOST_LOG_WEIGHT_STEP)
+        moved[k, 1] += _within(solved[3 * k + 1, size], sigma)
+        moved[k, 2] += _within(solved[3 * k + 2, size], _MOST_LOG_SIGMA_STEP)
+    return moved, gain
 
 
 def _scoring(
@@ -91,41 +160,21 @@ def _scoring(
 
     Returns the best parameters, the cells' fitted masses and the log-likelihood.
     """
-    damping, likelihood, best = _FIRST_DAMPING, -np.inf, parameters
+    damping, likelihood, best, floor = _FIRST_DAMPING, -np.inf, parameters, _FLOOR_ROWS / rows / len(mass)
     for _ in range(steps):
-        parts, z, precision = _components(parameters, edges)
-        parts /= parts.sum()
-        trial = parts.sum(axis=0) + _TINY
-        reached = rows * float(mass @ np.log(trial + _FLOOR_ROWS / rows / len(trial)))
-        if (gain := reached - likelihood) > 0:
-            best, fitted, likelihood, damping = parameters, trial, reached, damping / _DAMPING_FALL
+        trial, reached, trial_system = _evaluated(parameters, edges, mass, floor)
+        if (gain := rows * reached - likelihood) > 0:
+            best, fitted, likelihood, system = parameters, trial, rows * reached, trial_system
+            damping /= _DAMPING_FALL
             if gain < _LEAST_GAIN:
                 break
-            share = (precision * np.exp(np.clip(best[:, 2:], -_MOST_LOG_SIGMA, _MOST_LOG_SIGMA))) ** 2
-            slopes = np.stack([parts, parts * z * precision, parts * (z * z - 1) * share], axis=1).reshape(
-                -1, len(mass)
-            )
-            slopes -= slopes.sum(axis=1, keepdims=True) * fitted
-            scaled = slopes / (fitted + _FLOOR_ROWS / rows / len(trial))
-            information, gradient = scaled @ slopes.T, scaled @ mass
         else:
             damping = max(damping * _DAMPING_RISE, _LEAST_RETRY_DAMPING)
             if damping > _MOST_DAMPING:
                 break
-        step = np.linalg.solve(
-            information + np.diag((damping + _RELATIVE_RIDGE) * np.diag(information) + _ABSOLUTE_RIDGE),
-            gradient,
-        ).reshape(-1, 3)
-        if gain > 0 and damping < _LIGHT_DAMPING and rows * (gradient @ step.ravel()) < _CONVERGED:
+        parameters, predicted = _stepped(best, system, damping)
+        if gain > 0 and damping < _LIGHT_DAMPING and rows * predicted < _CONVERGED:
             break
-        limits = np.column_stack(
-            [
-                np.full(len(best), _MOST_LOG_WEIGHT_STEP),
-                np.exp(np.clip(best[:, 2], -_MOST_LOG_SIGMA, _MOST_LOG_SIGMA)),
-                np.full(len(best), _MOST_LOG_SIGMA_STEP),
-            ]
-        )
-        parameters = best + np.clip(step, -limits, limits)
     return best, fitted, likelihood
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
+from scheffe.estimators.compiling import compiled
 from scheffe.estimators.selection.cross_validation import CrossValidation
 from scheffe.estimators.selection.histograms import flatten
 from scheffe.estimators.selection.sample import Candidate
@@ -23,8 +24,35 @@ _TINY = 1e-300
 """Guards against the logarithm of zero."""
 
 
-def _likelihood(mass: Floats, width: Floats) -> Floats:
-    return np.asarray(mass * (np.log(np.maximum(mass, _TINY)) - np.log(width)))
+@compiled(error_model="numpy")
+def _likelihood(passed: Floats, edges: Floats, start: int, end: int) -> float:
+    """The log-likelihood of a row that one bin adds. `passed` is the cdf at the edges."""
+    mass = passed[end] - passed[start]
+    return float(mass * (np.log(max(mass, _TINY)) - np.log(edges[end] - edges[start])))
+
+
+@compiled()
+def _best_starts(passed: Floats, edges: Floats, penalty: float) -> Ints:
+    """For each edge, where the last bin starts in the best histogram that ends there."""
+    best, starts = np.empty(len(edges)), np.empty(len(edges), np.int64)
+    for end in range(len(edges)):
+        best[end], starts[end] = -np.inf if end else 0.0, 0
+        for start in range(end):
+            total = best[start] + (_likelihood(passed, edges, start, end) - penalty)
+            if total > best[end]:
+                best[end], starts[end] = total, start
+    return starts
+
+
+@compiled()
+def _best_cut(passed: Floats, edges: Floats, start: int, end: int, penalty: float) -> int:
+    """The best edge to cut a bin at, or 0 if none gains more than the penalty."""
+    best, found = _likelihood(passed, edges, start, end) + penalty, 0
+    for cut in range(start + 1, end):
+        total = _likelihood(passed, edges, start, cut) + _likelihood(passed, edges, cut, end)
+        if total > best:
+            best, found = total, cut
+    return found
 
 
 def partition(edges: Floats, mass: Floats, rows: float, most: int = _EDGES) -> Ints:
@@ -35,27 +63,16 @@ def partition(edges: Floats, mass: Floats, rows: float, most: int = _EDGES) -> I
     Dynamic programming (Jackson and others 2005) chooses among about `most` edges. Then each moves to the
     best of all the edges between its neighbours, and is dropped if it no longer gains more than the penalty.
     """
-    passed = np.cumulative_sum(mass, include_initial=True)
+    edges, passed = np.array(edges, dtype=float), np.cumulative_sum(mass, include_initial=True)
     penalty = np.log(max(rows, _LEAST_PENALTY_ROWS)) / rows
     offered = np.unique(np.linspace(0, len(mass), most).round().astype(np.int64))
-    x, below = edges[offered], passed[offered]
-    gains = _likelihood(below[:, None] - below, np.maximum(x[:, None] - x, _TINY)) - penalty
-    best, previous = np.zeros(len(x)), np.zeros(len(x), dtype=np.int64)
-    for end in range(1, len(x)):
-        totals = best[:end] + gains[end, :end]
-        previous[end] = totals.argmax()
-        best[end] = totals[previous[end]]
-    path = [len(x) - 1]
+    previous, path = _best_starts(passed[offered], edges[offered], penalty), [len(offered) - 1]
     while path[-1]:
         path.append(int(previous[path[-1]]))
     cuts = offered[path[::-1]].tolist()
 
     def split(start: int, end: int) -> list[int]:
-        inner = slice(start + 1, end)
-        gain = _likelihood(passed[inner] - passed[start], edges[inner] - edges[start])
-        gain += _likelihood(passed[end] - passed[inner], edges[end] - edges[inner])
-        unsplit = _likelihood(passed[end] - passed[start], edges[end] - edges[start])
-        return [start + 1 + int(gain.argmax())] if gain.max(initial=-np.inf) > unsplit + penalty else []
+        return [cut] if (cut := _best_cut(passed, edges, start, end, penalty)) else []
 
     cuts = sorted({*cuts, *(cut for start, end in pairwise(cuts) for cut in split(start, end))})
     for _ in range(_SWEEPS):

@@ -8,17 +8,15 @@ widest kernel gives the mixture back, and narrower ones add what the mixture mis
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from scheffe.estimators.arrays import Floats, Ints
 from scheffe.estimators.density import Density
 from scheffe.estimators.masses import margin
+from scheffe.estimators.selection.algebra import sparse_product
 from scheffe.estimators.selection.sample import Candidate
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _BANDWIDTHS = {2: (0.3, 0.55), 3: (0.55,)}
 """In a component's standard deviations, by the number of columns."""
@@ -42,15 +40,15 @@ class _Lattice(NamedTuple):
     cells: Ints
     shares: Floats
     """The component's share of each cell's rows."""
-    interpolation: "csr_array"
-    """A sparse matrix from nodes to cells."""
+    rows: Ints
+    nodes: Ints
+    weights: Floats
+    """The entries of the sparse matrix that interpolates from the nodes. A row is one of the `cells`."""
     scale: float
     """A density on the lattice, times this, is one on the cells."""
 
 
 def _lattice(mean: Floats, covariance: Floats, centres: Sequence[Floats], shares: Floats) -> _Lattice:
-    from scipy.sparse import csr_array
-
     d, whitening = len(mean), np.linalg.inv(np.linalg.cholesky(covariance))
     z = [sum(whitening[j, k] * (centres[k] - mean[k]) for k in range(j + 1)) for j in range(d)]
     cells, side = np.flatnonzero(reduce(np.add, [each * each for each in z]) < _REACH**2), _NODES[d]
@@ -61,9 +59,8 @@ def _lattice(mean: Floats, covariance: Floats, centres: Sequence[Floats], shares
     weights = reduce(
         np.multiply, [np.column_stack([1 - own, own])[:, corners[:, j]] for j, own in enumerate(part)]
     )
-    starts = np.arange(len(cells) + 1) * len(corners)
-    matrix = csr_array((weights.ravel(), nodes.ravel(), starts), (len(cells), side**d))
-    return _Lattice(cells, shares.ravel()[cells], matrix, float(np.linalg.det(whitening)))
+    rows, scale = np.repeat(np.arange(len(cells)), len(corners)), float(np.linalg.det(whitening))
+    return _Lattice(cells, shares.ravel()[cells], rows, nodes.ravel(), weights.ravel(), scale)
 
 
 def ridge_candidates(
@@ -92,11 +89,13 @@ def ridge_candidates(
         def fit(stack: Floats, rows: float) -> Floats:
             flat = np.ascontiguousarray(stack.reshape(len(stack), -1).T)
             found = np.zeros(flat.shape)
-            for cells, shares, interpolation, scale in lattices:
-                nodes = (interpolation.T @ (flat[cells] * shares[:, None])).reshape(*[len(z)] * d, -1)
+            for cells, shares, places, nodes, weights, scale in lattices:
+                own = sparse_product(nodes, places, weights, len(z) ** d, flat[cells] * shares[:, None])
+                own = own.reshape(*[len(z)] * d, -1)
                 for _ in range(d):
-                    nodes = np.moveaxis(np.tensordot(kernel, nodes, 1), 0, d - 1)
-                found[cells] += interpolation @ (scale * nodes.reshape(-1, len(stack)))
+                    own = np.moveaxis(np.tensordot(kernel, own, 1), 0, d - 1)
+                own = np.ascontiguousarray(scale * own.reshape(-1, len(stack)))
+                found[cells] += sparse_product(places, nodes, weights, len(cells), own)
             return np.asarray(found.T.reshape(stack.shape) * volumes)
 
         # The mixture saw the held-out rows, and the wider the kernel, the more of it is left.

@@ -12,6 +12,7 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.errors import InputError
 from scheffe.estimators.evidence.intervals import ALPHA
 from scheffe.estimators.labels import Label
+from scheffe.estimators.methods.auto import FULL_SEARCHES
 from scheffe.estimators.multivariate.fit import JointFit
 from scheffe.estimators.multivariate.ranks import middles
 from scheffe.estimators.multivariate.sampling import Drawn, Ranker, Sampling
@@ -26,8 +27,6 @@ _SAMPLE_ROWS = 2**11, 2**17
 """The least size of a group's sample, and the number of sampled rows that the groups share."""
 _FEWEST_ROWS = 8
 """With fewer rows in each half of the sample, the lower bound is left at 0."""
-_FULL_SEARCHES = 20
-"""With more groups than this, each gets the quick form of `witnessed`."""
 _SCORE_DRAWS, _WITNESS_DRAWS = 256, 16
 """The draws for each point where a density is an integral: for the log score, and for the lower bound."""
 
@@ -69,7 +68,7 @@ def by_rows(
             own.rows,
             own.effect,
             ALPHA / len(found),
-            len(found) > _FULL_SEARCHES,
+            len(found) > FULL_SEARCHES,
         )
         for label, own in found.items()
     ]

@@ -16,6 +16,7 @@ from scheffe.estimators.counting.tally import Tally
 from scheffe.estimators.evidence.categories import l1_error
 from scheffe.estimators.fit import Fit
 from scheffe.estimators.labels import Label
+from scheffe.estimators.methods.auto import FULL_SEARCHES
 from scheffe.estimators.multivariate.finishing import finished
 from scheffe.estimators.multivariate.fit import JointFit
 from scheffe.estimators.multivariate.margins import LabelMargin, Margin, NumberMargin
@@ -41,8 +42,6 @@ _SAMPLE_ROWS = 2**11, 2**18
 """The least and the greatest size of the sample that a group's copula is chosen on."""
 _SAMPLE_VALUES = 2**23
 """The values, rows times columns, that the samples of all groups share."""
-_FULL_SEARCHES = 20
-"""With more groups than this, each gets the quick form of the search."""
 _FULL_LOOKUPS = 8
 """With more groups than this, each margin gets a small lookup table."""
 
@@ -117,7 +116,7 @@ def _searched(
         ranker.bar,
         effect.selection,
         float(np.linalg.norm(errors)),
-        len(tally.filled) > _FULL_SEARCHES,
+        len(tally.filled) > FULL_SEARCHES,
     )
     inner, answers = search(setting, ranker.margins, method), None
     try:

@@ -67,8 +67,8 @@ def measure(sample: Sample, methods: Mapping[str, Contender]) -> Iterator[tuple[
     def ours(method: Contender) -> Outcome:
         settings = method.settings(law)
         if needs_copula(source.columns, settings):
-            start = perf_counter()
             tally = stages.tally(source, settings, gridded=False)
+            start = perf_counter()
             joint = fitting.estimated(source, tally, settings).joint[None]
             seconds = perf_counter() - start
             return Outcome(

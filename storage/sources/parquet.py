@@ -161,7 +161,7 @@ def _read(
         parquet = _open(
             stream,
             pre_buffer=False,
-            buffer_size=1 << 16 if is_local(file.filesystem) else 1 << 23,
+            buffer_size=1 << 14 if is_local(file.filesystem) else 1 << 23,
             read_dictionary=columns.coded,
             page_checksum_verification=True,
         )

@@ -12,6 +12,7 @@ from scheffe.estimators.column import Column
 from scheffe.estimators.counting import table
 from scheffe.estimators.counting.cells import Cells, Limits
 from scheffe.estimators.counting.collapse import collapsed, to_keys
+from scheffe.estimators.counting.sieve import Sieve
 from scheffe.estimators.exact import Exact
 
 SHAPES = [
@@ -58,6 +59,38 @@ def test_any_split_of_the_rows_gives_the_cells_that_sorting_does(shape, count, s
         own, expected = cells.of_groups([g]), by_sorting(x[groups == g], w[groups == g], limits)
         assert_array_equal([*own.ends, own.rows], expected[:3])
         assert_allclose(own.sums[1], expected[3])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *SHAPES,
+        lambda rng, n: -rng.lognormal(size=n),
+        lambda rng, n: 1.7e9 + rng.random(n),
+        lambda rng, n: rng.normal(size=n) * (rng.random(n) > 0.1),
+        lambda rng, n: rng.normal(size=n) * np.geomspace(1e-3, 1e3, n),
+        lambda rng, n: np.where(rng.random(n) < 0.1, 1e9, 1) * (1 + rng.random(n) / 2**20),
+    ],
+)
+@pytest.mark.parametrize("slots", [2**9, 2**16])
+def test_the_sieve_changes_no_cell(shape, slots):
+    x, limits = shape(np.random.default_rng(0), 40_000), Limits(64, 32)
+    with (
+        patch.object(Limits, "for_groups", lambda groups: limits),
+        patch.multiple(table, _MOST_SLOTS=slots, _SIEVE_ROWS=(500, 5000)),
+    ):
+        counting = table.CellTable(weighted=False)
+        for chunk in np.array_split(x, 50):
+            counting.add(Exact(chunk), None, None, 1)
+        cells = counting.cells(1).ordered()
+    assert_array_equal([*cells.ends, cells.rows], by_sorting(x, x, limits)[:3])
+
+
+def test_the_sieve_counts_the_rows_inside_cells_and_passes_those_at_or_past_their_ends():
+    sieve = Sieve(to_keys(np.array([[1.25, -3.5, 8.0], [1.75, -2.5, 8.0]])), shift=52)
+    outside = [1.25, 1.75, 1.1, 1.9, -1.5, 3.0, -3.5, -2.5, -2.1, 8.0, 0.0, -0.0, 1e150]
+    assert_array_equal(sieve.sift(np.array([1.5, 1.3, -3.0, *outside])), outside)
+    assert_array_equal(sieve.counted(), [[1.25, -3.5], [2, 1]])
 
 
 @pytest.mark.parametrize("most", [16, 1000])

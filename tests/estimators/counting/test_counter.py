@@ -2,6 +2,7 @@
 
 import naive
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -20,4 +21,16 @@ def test_values_on_and_beside_edges(edges, atoms):
     x = np.r_[edges, np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf), axis.centres]
     found = np.zeros(len(x), dtype=np.int32)
     Lookup(axis.starts).locate(x, found)
+    assert_array_equal(found, naive.cells(axis, x))
+
+
+@pytest.mark.parametrize("atoms", [[], [0.0, 2.0]])
+@pytest.mark.parametrize("signs", [[1], [-1], [-1, 1]])
+def test_round_edges_need_no_comparison_unless_an_atom_is_on_one(signs, atoms):
+    edges = np.union1d(0, np.multiply.outer(np.outer(signs, np.arange(4, 8)), 2.0 ** np.arange(-9, 6)))
+    axis = Axis.of(np.union1d(edges, atoms), atoms=atoms)
+    x = np.r_[-0.0, edges, np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf), axis.centres]
+    found, lookup = np.zeros(len(x), dtype=np.int32), Lookup(axis.starts)
+    lookup.locate(x, found)
+    assert lookup.decisive == (not atoms)
     assert_array_equal(found, naive.cells(axis, x))
