@@ -41,9 +41,10 @@ def between(first: Density, second: Density, metric: str = "l1") -> float:
     axes, p, q = common(first, second)
     if name in ("l1", "total-variation"):
         leans = [
-            np.array(tilts(mass, axes)) if each.sloped else 0.0 for each, mass in ((first, p), (second, q))
+            tilts(mass, axes) if each.sloped else [0.0] * len(axes)
+            for each, mass in ((first, p), (second, q))
         ]
-        lean, gaps = np.linalg.norm(np.atleast_1d(leans[0] - leans[1]), axis=0), np.abs(p - q)
+        lean, gaps = np.sqrt(sum((a - b) ** 2 for a, b in zip(*leans, strict=True))), np.abs(p - q)
         # Where the two cross within a cell, their difference is two triangles.
         crossed = lean / 4 + gaps * np.divide(gaps, lean, out=np.zeros_like(gaps), where=lean > 2 * gaps)
         return min(float(np.where(lean > 2 * gaps, crossed, gaps).sum()), 2.0) / (1 if name == "l1" else 2)

@@ -41,7 +41,7 @@ def tilt(mass: Floats, axis: Axis, j: int) -> Floats:
 def tilts(mass: Floats, axes: Sequence[Axis]) -> list[Floats]:
     """The tilt along each axis, cut back where together they would take a corner below zero."""
     each = [tilt(mass, axis, j) for j, axis in enumerate(axes)]
-    total = np.sum(np.abs(each), axis=0)
+    total = sum(map(np.abs, each))
     scale = np.divide(2 * mass, total, out=np.ones_like(mass), where=total > 2 * mass)
     return [one * scale for one in each]
 

@@ -1,9 +1,11 @@
 """The least concave majorant of a cdf, and the test of a decreasing shape that it gives."""
 
 import numpy as np
+from numba import njit
 from scipy.optimize import isotonic_regression
 
 from scheffe.estimators.arrays import Floats
+from scheffe.estimators.compiling import compiled
 from scheffe.estimators.fit import ShapeCheck
 from scheffe.estimators.selection.sample import Sample
 
@@ -30,10 +32,26 @@ def majorant(x: Floats, passed: Floats) -> tuple[Floats, Floats]:
     return x[corner], passed[corner]
 
 
+@compiled(error_model="numpy")
 def _gap(edges: Floats, mass: Floats) -> float:
     """The greatest distance from the cdf of some masses up to its least concave majorant."""
-    passed = np.cumulative_sum(mass, include_initial=True) / mass.sum()
-    return float(np.max(np.interp(edges, *majorant(edges, passed)) - passed))
+    passed, vertices, last, gap = np.zeros(len(edges)), np.zeros(len(edges), np.int64), 0, 0.0
+    for i in range(1, len(edges)):
+        passed[i] = passed[i - 1] + mass[i - 1]
+        while last and _depth(edges, passed, vertices[last - 1], vertices[last], i) >= 0:
+            last -= 1
+        last += 1
+        vertices[last] = i
+    for k in range(last):
+        for i in range(vertices[k] + 1, vertices[k + 1]):
+            gap = max(gap, _depth(edges, passed, vertices[k], i, vertices[k + 1]))
+    return float(gap / passed[-1])
+
+
+@njit(inline="always")
+def _depth(x: Floats, y: Floats, first: int, middle: int, last: int) -> float:
+    """How far a point is below the chord between two others."""
+    return float(y[first] + (x[middle] - x[first]) / (x[last] - x[first]) * (y[last] - y[first]) - y[middle])
 
 
 def shape_check(sample: Sample) -> ShapeCheck:
@@ -52,7 +70,7 @@ def shape_check(sample: Sample) -> ShapeCheck:
         lines = np.moveaxis(slabs, j, -1).reshape(-1, slabs.shape[j])
         for line in [lines.sum(axis=0), *(lines if len(lines) > 1 else ())]:
             if line.any():
-                tests.append((_gap(sample.edges[j], line), line.sum() * sample.rows, j))
+                tests.append((_gap(sample.edges[j], line.copy()), line.sum() * sample.rows, j))
     # The statistic's tail falls a little more slowly than exp(−2t²).
     critical = np.sqrt(_CRITICAL**2 + 0.55 * np.log(len(tests)))
     distance, rows, column = max(tests, key=lambda test: test[0] * np.sqrt(test[1]))

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.polynomial.polynomial import polyval
 
 from scheffe.estimators.arrays import Floats
 from scheffe.estimators.axis import Axis, distinct_edges
@@ -86,11 +85,10 @@ def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: st
 
     Along each axis in turn, it is a difference of the interpolated cumulative masses.
     """
-    windows = []
-    for edges, widths, own in zip(sample.edges, sample.widths, coefficients, strict=True):
-        with np.errstate(over="ignore"):
-            h = polyval(edges[:-1] + widths / 2 - edges[0], own)
-        windows.append(np.minimum(np.maximum(h, _LEAST_WINDOW * widths), _MOST_WINDOW))
+    windows = [
+        _window(np.array(edges), np.array(own, dtype=float))
+        for edges, own in zip(sample.edges, coefficients, strict=True)
+    ]
 
     def fit(stack: Floats, rows: float) -> Floats:
         for j, (edges, h) in enumerate(zip(sample.edges, windows, strict=True)):
@@ -99,6 +97,18 @@ def box_kernel(sample: Sample, coefficients: Sequence[Floats] | Floats, name: st
         return stack
 
     return Candidate("variable kernel", name, fit)
+
+
+@compiled()
+def _window(edges: Floats, coefficients: Floats) -> Floats:
+    """A polynomial in the distance from the first edge, at each cell's centre."""
+    h = np.empty(len(edges) - 1)
+    for i in range(len(h)):
+        width, total = edges[i + 1] - edges[i], 0.0
+        for k in range(len(coefficients) - 1, -1, -1):
+            total = coefficients[k] + total * (edges[i] + width / 2 - edges[0])
+        h[i] = min(max(total, _LEAST_WINDOW * width), _MOST_WINDOW)
+    return h
 
 
 @compiled()
@@ -181,6 +191,7 @@ def spelled(coefficients: Floats) -> str:
     """Each column's polynomial as text, such as "0.1 + 2x", where x is the distance from the origin."""
     endings = ["", "x", "x²", "x³", "x⁴", "x⁵"]
     each = [
-        " + ".join(f"{a:.3g}{end}" for a, end in zip(own, endings, strict=False) if a) for own in coefficients
+        " + ".join(f"{a:.3g}{end}" for a, end in zip(own, endings, strict=False) if a)
+        for own in coefficients.tolist()
     ]
     return " and ".join(each)
