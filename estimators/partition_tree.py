@@ -1,6 +1,5 @@
 """A histogram on a sparse binary partition, pruned by the minimum-distance rule (Sainudiin and Teng 2019)."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,14 +8,6 @@ import numpy as np
 
 from scheffe.estimators.arrays import Flags, Floats, Ints
 
-MOST_LEAVES = 4096
-_LEAST_ROWS = 12
-"""A box with fewer rows is not cut."""
-_CLEAR_GAIN = 8.0
-"""If no cut gains this much log-likelihood, the box is halved in the column that depends most on the others,
-so that later cuts can gain."""
-_PEEK_ROWS = 4096
-"""The most points of a box that are used to find that column."""
 _PRIOR_ROWS = 1.0
 """Each cut has so many imagined rows, which are shared by volume."""
 _PENALTIES = (1.0, 1.5, 2.2, 3.3, 5.0, 8.0, 14.0, 30.0, 100.0, np.inf)
@@ -116,53 +107,6 @@ def _gains(lower: Floats, upper: Floats, share: Floats) -> Floats:
         lower * np.log(lower / total / (share + tiny) + tiny)
         + upper * np.log(upper / total / (1 - share + tiny) + tiny)
     )
-
-
-def grown(cells: Ints, rows: Floats, edges: Sequence[Floats], most: int = MOST_LEAVES) -> Tree:
-    """Grow a tree of at most `most` leaves, by cutting the heaviest box again and again.
-
-    `cells` has shape (columns, points), `rows` is the number of rows that each point stands for, and `edges`
-    has the edges of each column's cells.
-    """
-    size = max(map(len, edges))
-    padded = np.array([np.pad(own, (0, size - len(own)), "edge") for own in edges])
-    across = np.arange(len(edges))
-    flat, nodes = cells + across[:, None] * size, [[-1, 0, 0]]
-    waiting = [(-rows.sum(), 0, np.arange(len(rows)), np.array([[0, len(own) - 1] for own in edges]).T)]
-    while waiting and -waiting[0][0] >= _LEAST_ROWS and len(nodes) < 2 * most - 1:
-        _, node, index, box = heapq.heappop(waiting)
-        own, weights = flat[:, index], rows[index]
-        counts = np.bincount(own.ravel(), np.tile(weights, len(edges)), len(edges) * size).reshape(-1, size)
-        below, (start, end) = counts.cumsum(axis=1) - counts, padded[across, box][:, :, None]
-        inside = (box[0, :, None] < np.arange(size)) & (np.arange(size) < box[1, :, None])
-        if not inside.any():
-            continue
-        shares = np.where(inside, (padded - start) / (end - start), 0.5)
-        gains = np.where(inside, _gains(below, (weights.sum() - below).clip(0), shares), -np.inf)
-        j, cut = divmod(int(gains.argmax()), size)
-        if gains[j, cut] < _CLEAR_GAIN:
-            passed = (below + counts / 2) / weights.sum()
-            peek = slice(None, None, -(-len(index) // _PEEK_ROWS))
-            dependences = _dependences(passed.take(own[:, peek]), weights[peek])
-            j = int(np.where(inside.any(axis=1), dependences, -1).argmax())
-            imbalance = np.abs(below[j] / weights.sum() - 0.5) + np.abs(shares[j] - 0.5) / 100
-            cut = int(np.where(inside[j], imbalance, np.inf).argmin())
-        nodes[node], upper = [j, cut, len(nodes)], cells[j, index] >= cut
-        for side, part in enumerate((index[~upper], index[upper])):
-            child = box.copy()
-            child[1 - side, j] = cut
-            heapq.heappush(waiting, (-rows[part].sum(), len(nodes), part, child))
-            nodes.append([-1, 0, 0])
-    return Tree(*np.array(nodes).T)
-
-
-def _dependences(ranks: Floats, weights: Floats) -> Floats:
-    """For each column, the greatest squared correlation of its ranks or their squares with another's."""
-    scores = np.concatenate([ranks, (ranks - 0.5) ** 2])
-    scores = (scores - (scores @ weights / weights.sum())[:, None]) * np.sqrt(weights)
-    scores /= np.sqrt((scores**2).sum(axis=1, keepdims=True)) + 1e-9
-    squares = ((scores @ scores.T) ** 2).reshape(2, len(ranks), 2, -1).sum(axis=(0, 2))
-    return np.asarray((squares * (1 - np.eye(len(ranks)))).max(axis=1))
 
 
 def chosen_cuts(tree: Tree, training: Floats, held: Floats, volumes: Floats) -> Flags:

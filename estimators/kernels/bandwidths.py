@@ -18,6 +18,8 @@ from scheffe.estimators.selection.sample import Candidate, Sample
 
 _NORMAL_SPAN = 1.68
 """The distance from a normal law's 20th percentile to its 80th, in standard deviations."""
+_NARROWEST = -6
+"""The first sweep of bandwidths goes down to the normal reference times 2 to this power."""
 
 Bounds = Sequence[tuple[float, float]]
 
@@ -87,12 +89,13 @@ def with_margins(sample: Sample, bounds: Bounds) -> Sample:
 
 
 def search(
-    sample: Sample, smoother: Smoother, by_squares: bool = False, words: str = ""
+    sample: Sample, smoother: Smoother, by_squares: bool = False, words: str = "", quick: bool = False
 ) -> tuple[list[float], Ranking]:
     """The bandwidths with the least minimum-distance score, and the ranking of the best that were tried.
 
     With `by_squares`, they have the least cross-validated L2 error instead, and the ranking is empty. All
-    columns move together by factors of 2 from a normal reference, then by less, then each on its own.
+    columns move together by factors of 2 from a normal reference, then by less, then each on its own. When
+    `quick` with several columns, a narrow kernel is tried only if the next wider one leads.
     """
     d, validation = sample.dimension, CrossValidation(sample)
     rate = sample.rows ** (-1 / (d + 4)) * smoother.kernel.like_gaussian
@@ -121,7 +124,9 @@ def search(
         return np.array(next(steps for steps, each in tried.items() if each is winner))
 
     best([np.full(d, -2.0)])
-    steps = best([np.full(d, float(step)) for step in range(-6, 3)])
+    steps = best([np.full(d, float(step)) for step in range(-2 if quick and d > 1 else _NARROWEST, 3)])
+    while quick and steps[0] == min(tried)[0] > _NARROWEST:
+        steps = best([steps - 1])
     for size in (0.5, 0.25):
         steps = best([steps - size, steps + size])
     if d > 1:

@@ -110,9 +110,8 @@ def _bandwidths(task: Task, shape: Kernel, rule: str | list[float]) -> tuple[lis
     sample = with_margins(sample, task.bounds)
     if rule == "plug-in":
         return plug_in(sample, shape, task.bounds), ()
-    return search(
-        sample, Smoother(shape, sample.edges, task.bounds, sample.periodic), rule == "cross-validation"
-    )
+    smoother = Smoother(shape, sample.edges, task.bounds, sample.periodic)
+    return search(sample, smoother, rule == "cross-validation", quick=task.quick)
 
 
 def _spreads(group: Tally) -> Floats:

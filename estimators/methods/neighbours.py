@@ -58,7 +58,7 @@ class _Balls:
         self._known: dict[bytes, Floats] = {}
 
     def _within(self, mass: Floats) -> Floats:
-        """The log mass of each box, of shape (radii, cells...). It is summed along one column at a time."""
+        """The mass of each box, of shape (radii, cells...). It is summed along one column at a time."""
         if (key := mass.tobytes()) not in self._known:
             total = np.broadcast_to(mass, (len(self._radii), *mass.shape))
             rungs = np.arange(len(self._radii))[:, None]
@@ -71,19 +71,21 @@ class _Balls:
                     for cell, share in sides
                 )
                 total = np.moveaxis(upper - lower, 1, j)
-            self._known[key] = np.log(np.maximum(total, 1e-300))
+            self._known[key] = np.ascontiguousarray(total)
         return self._known[key]
 
     def candidate(self, k: int) -> Candidate:
-        share = np.log(min(k / self._sample.rows, 1 - 1e-9))
+        share = min(k / self._sample.rows, 1 - 1e-9)
 
         def one(mass: Floats) -> Floats:
-            logs = self._within(mass)
-            past = np.clip(np.sum(logs < share, axis=0, keepdims=True), 1, len(logs) - 1)
-            low, high = (np.take_along_axis(logs, at, 0)[0] for at in (past - 1, past))
+            held = self._within(mass)
+            past = np.clip((held < share).sum(axis=0, keepdims=True, dtype=np.int16), 1, len(held) - 1)
+            low, high = (
+                np.log(np.maximum(np.take_along_axis(held, at, 0)[0], 1e-300)) for at in (past - 1, past)
+            )
             step = np.log(self._radii[1] / self._radii[0])
             radius = self._radii[past[0] - 1] * np.exp(
-                step * np.clip((share - low) / np.maximum(high - low, 1e-12), -30, 1)
+                step * np.clip((np.log(share) - low) / np.maximum(high - low, 1e-12), -30, 1)
             )
             for j, axis in enumerate(self._axes):
                 mass = (mass if j else 1.0) * along(axis.widths / self._spreads[j], j, radius.ndim) / radius

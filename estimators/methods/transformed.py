@@ -33,7 +33,7 @@ def transformed_kernel(task: Task) -> Draft:
         smoother = Smoother(kernel, edges, [(each[0], each[-1]) for each in edges])
         ranking: Ranking = ()
         if isinstance(rule, str):
-            h, ranking = search(sample, smoother, rule == "cross-validation", "transformed ")
+            h, ranking = search(sample, smoother, rule == "cross-validation", "transformed ", quick)
         else:
             h = [rule[j] for j in sample.columns]
         candidate = smoother.candidate(h, "transformed ")

@@ -5,8 +5,9 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, totals
 from scheffe.estimators.axis import along
 from scheffe.estimators.methods.task import Draft, Task
-from scheffe.estimators.partition_tree import chosen_cuts, grown, tree_name
+from scheffe.estimators.partition_tree import chosen_cuts, tree_name
 from scheffe.estimators.selection.sample import Sample, Verdict
+from scheffe.estimators.tree_growth import grown
 
 _CELLS = {1: 2048, 2: 256, 3: 64}
 """The most cells an axis, by the number of columns."""

@@ -8,7 +8,8 @@ import numpy as np
 from scheffe.estimators.arrays import Floats, Ints, totals
 from scheffe.estimators.multivariate.ranks import Knots, RankedRows, Ranks, Warp, middles
 from scheffe.estimators.multivariate.work import Entrant, Search, Setting, Summed, noise_of
-from scheffe.estimators.partition_tree import MOST_LEAVES, Tree, chosen_cuts, grown, tree_name
+from scheffe.estimators.partition_tree import Tree, chosen_cuts, tree_name
+from scheffe.estimators.tree_growth import MOST_LEAVES, grown
 
 _CELLS = 64
 """Each column's ranks are cut into about this many cells, on whose edges the tree's cuts fall."""
