@@ -138,13 +138,20 @@ def hours_case(files, output, runs):
 
 
 def named_case(files, output):
-    """One run of each, since they are long. The first fills the caches."""
+    """One run of each, between two of `auto`, since they are long. A small fit first fills the caches."""
     command = [*fit_command(files, ["latency_ms", "bytes"], output), "--by", "region", "--by", "ts:30min"]
-    measure([*command, "--method", "kernel", "--where", "ts < 2024-03-01T03:00"])
-    print(f"\n240 groups of two columns\n  {'auto':22}{(auto := measure(command).seconds):6.1f} s")
+    print("\n240 groups of two columns")
     for method in NAMED:
-        seconds = measure([*command, "--method", method]).seconds
-        print(f"  {method:22}{seconds:6.1f} s, over auto {seconds / auto:.2f}", flush=True)
+        measure([*command, "--method", method, "--where", "ts < 2024-03-01T02:30"])
+    after = measure(command).seconds
+    for method in NAMED:
+        before, seconds, after = (
+            after,
+            measure([*command, "--method", method]).seconds,
+            measure(command).seconds,
+        )
+        auto = (before + after) / 2
+        print(f"  {method:22}{seconds:6.1f} s, over auto's {auto:.1f} s: {seconds / auto:.2f}", flush=True)
 
 
 def single_case(data, output, runs):
