@@ -4,6 +4,7 @@ Their makers' libraries write them. Those cannot yet write deletion vectors, del
 compactions, or rename a Delta column, so such commits are added here as the formats' specifications say.
 """
 
+import atexit
 import json
 import struct
 import uuid
@@ -104,6 +105,8 @@ class Iceberg:
         rows = pa.table(rows)
         if self.table is None:
             catalog = SqlCatalog("test", uri="sqlite:///:memory:", warehouse=self.path.parent.as_uri())
+            # If it were collected while open, its warning would fail whichever test was then running.
+            atexit.register(catalog.close)
             catalog.create_namespace("test")
             self.table = catalog.create_table("test.rows", rows.schema, location=f"file://{self.path}")
             for key in self._keys:
