@@ -54,8 +54,9 @@ _MOST_DAMPING = 1e4
 """Scoring gives up when the damping passes this."""
 _RELATIVE_RIDGE = 1e-10
 """Damping that always stays, since scaling all the weights together leaves the fit as it is."""
-_ABSOLUTE_RIDGE = 1e-30
-"""Added to the information's diagonal, so that a component with no mass leaves it invertible."""
+_ABSOLUTE_RIDGE = 1e-20
+"""Added to the information's diagonal, so that a component with no mass leaves it invertible. It is far above
+the square of a rounding error, which is all the information that a lone component's weight has."""
 _MOST_LOG_WEIGHT_STEP = 2.0
 """The most that one step changes a log weight. A mean moves by at most σ."""
 _MOST_LOG_SIGMA_STEP = 0.7

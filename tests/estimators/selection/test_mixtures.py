@@ -22,6 +22,16 @@ def test_one_component_is_the_normal_law_with_the_rows_mean_and_variance():
     assert l1_error(entered(enter_mixtures, sample)["normal law"], sample, by_moments) < 2e-3
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_one_component_is_fitted_as_finely_as_ten_billion_rows_allow(seed):
+    edges, rows = np.linspace(-7, 7, 301), 10**10
+    candidate = entered(enter_mixtures, drawn(stats.norm(), edges))["normal law"]
+    law = stats.norm(*np.random.default_rng(seed).normal([0, 1], 1e-3))
+    mass = cell_masses(law, edges)
+    (fitted,) = candidate.fit(mass[None], rows)
+    assert np.abs(fitted / fitted.sum() - mass).sum() < 0.5 / np.sqrt(rows)
+
+
 @pytest.mark.parametrize(
     ("name", "components"), [("bimodal", 2), ("kurtotic unimodal", 2), ("trimodal", 3), ("claw", 6)]
 )
