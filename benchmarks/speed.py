@@ -145,11 +145,8 @@ def named_case(files, output):
         measure([*command, "--method", method, "--where", "ts < 2024-03-01T02:30"])
     after = measure(command).seconds
     for method in NAMED:
-        before, seconds, after = (
-            after,
-            measure([*command, "--method", method]).seconds,
-            measure(command).seconds,
-        )
+        seconds = measure([*command, "--method", method]).seconds
+        before, after = after, measure(command).seconds
         auto = (before + after) / 2
         print(f"  {method:22}{seconds:6.1f} s, over auto's {auto:.1f} s: {seconds / auto:.2f}", flush=True)
 

@@ -124,8 +124,11 @@ def search(
         return np.array(next(steps for steps, each in tried.items() if each is winner))
 
     best([np.full(d, -2.0)])
-    steps = best([np.full(d, float(step)) for step in range(-2 if quick and d > 1 else _NARROWEST, 3)])
-    while quick and steps[0] == min(tried)[0] > _NARROWEST:
+    first = -2 if quick and d > 1 else _NARROWEST
+    steps = best([np.full(d, float(step)) for step in range(first, 3)])
+    for narrowest in range(first, _NARROWEST, -1):
+        if steps[0] != narrowest:
+            break
         steps = best([steps - 1])
     for size in (0.5, 0.25):
         steps = best([steps - size, steps + size])
